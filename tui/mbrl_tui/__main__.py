@@ -1,0 +1,3 @@
+from mbrl_tui.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""Drawing in character cells, for the app and the commands alike."""

@@ -1,0 +1,22 @@
+"""Users' text and numbers, made fit to show."""
+
+import math
+
+
+def printable(text: str) -> str:
+    """`text` with control characters spelled out, so that a name cannot drive the terminal."""
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+def number(value: float, width: int = 6) -> str:
+    """`value` with up to two decimals in at most `width` characters, where that can be done."""
+    if not math.isfinite(value):
+        return "-" if math.isnan(value) else str(value)
+    for scale, suffix in ((1, ""), (1e3, "k"), (1e6, "M"), (1e9, "G")):
+        for decimals in (2, 1, 0):
+            text = f"{value / scale:z.{decimals}f}{suffix}"
+            if len(text) <= width:
+                return text
+    return f"{value:.0e}".replace("e+", "e")
