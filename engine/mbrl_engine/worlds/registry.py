@@ -1,0 +1,59 @@
+"""The table of named worlds, which plug-ins add to in the same way as the built-in ones."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeVar, overload
+
+from mbrl_engine.errors import InputError
+from mbrl_engine.spec import Parameter
+from mbrl_engine.world import World
+
+Builder = TypeVar("Builder", bound=Callable[..., World])
+
+
+@dataclass(frozen=True)
+class WorldKind:
+    """A family of worlds: `build` takes each of `parameters` by name."""
+
+    name: str
+    summary: str
+    parameters: tuple[Parameter, ...]
+    build: Callable[..., World]
+
+
+WORLDS: dict[str, WorldKind] = {}
+
+
+@overload
+def register_world(name: Builder, /) -> Builder: ...
+@overload
+def register_world(name: str, /, *declared: Parameter) -> Callable[[Builder], Builder]: ...
+def register_world(
+    name: str | Builder, /, *declared: Parameter
+) -> Builder | Callable[[Builder], Builder]:
+    """Decorate a function that returns a World, to make it loadable by name.
+
+    Used bare, it takes the function's name. The docstring's first line is the summary, and any
+    argument that is not `declared` becomes a parameter of its default's type.
+    """
+    if not isinstance(name, str):
+        return register_world(name.__name__)(name)
+
+    def register(build: Builder) -> Builder:
+        known = {parameter.name: parameter for parameter in declared}
+        parameters = tuple(
+            known.get(argument.name) or _inferred(name, argument)
+            for argument in inspect.signature(build).parameters.values()
+        )
+        summary = (inspect.getdoc(build) or "").partition("\n")[0]
+        WORLDS[name.lower()] = WorldKind(name.lower(), summary, parameters, build)
+        return build
+
+    return register
+
+
+def _inferred(world: str, argument: inspect.Parameter) -> Parameter:
+    if type(argument.default) not in (int, float, str):
+        raise InputError(f"world {world}: give {argument.name} a number or text as its default")
+    return Parameter(argument.name, argument.default, argument.name.replace("_", " "))
