@@ -1,0 +1,35 @@
+"""The best values for gamma below 1, by the quickest method that suits the world.
+
+Every method ends in the same test. If one backup changes each value by between `low` and `high`,
+then all later backups add between gamma / (1 - gamma) times each (MacQueen's bounds).
+"""
+
+import numpy as np
+
+from mbrl_engine.arrays import Floats, Ints
+from mbrl_engine.solve.improve import first_of_tied, policy_iteration
+from mbrl_engine.solve.linear import discounted_sum
+from mbrl_engine.solve.table import Table
+
+
+def solve_discounted(table: Table, tolerance: float) -> tuple[Ints, Floats, float]:
+    """The best policy, its values and a bound on their error."""
+    if table.dense:
+        return _exactly(table, table.best_rows(table.R), tolerance)
+    from mbrl_engine.solve.iterate import iterate
+
+    rows, values, bound = iterate(table, tolerance)
+    return (rows, values, bound) if bound < np.inf else _exactly(table, rows, tolerance)
+
+
+def _exactly(table: Table, rows: Ints, tolerance: float) -> tuple[Ints, Floats, float]:
+    def evaluate(rows: Ints) -> tuple[Ints, Floats]:
+        return rows, discounted_sum(table.T[rows], table.R[rows], table.gamma)
+
+    rows, values = policy_iteration(table, rows, evaluate, table.best_rows)
+    q, rounding = table.lookahead(values), table.rounding(values)
+    best = q[table.best_rows(q)]
+    slack = max(rounding, min(100 * rounding, tolerance * (1 - table.gamma) / 2))
+    rows = first_of_tied(table, q, best, slack)
+    residual = max((best - values).max(), (values - q[rows]).max())
+    return rows, values, float(residual + rounding) / (1 - table.gamma)

@@ -1,0 +1,91 @@
+"""The linear system behind every exact value: U = r + gamma P U."""
+
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from mbrl_engine.arrays import Flags, Floats
+from mbrl_engine.solve.table import EPSILON, Matrix
+
+LONGEST = 1e12  # steps; for longer episodes, rounding swamps the chance of ending
+
+
+def discounted_sum(P: Matrix, r: Floats, gamma: float) -> Floats:
+    """Solve U = r + gamma P U, for a vector r or for each of its columns."""
+    if isinstance(P, np.ndarray):
+        system = P * -gamma
+        system.ravel()[:: len(P) + 1] += 1
+        return np.linalg.solve(system, r)
+    from scipy.sparse import eye_array
+    from scipy.sparse.linalg import splu
+
+    system = eye_array(len(r), format="csr") - gamma * P
+    with suppress(_Slow):
+        return np.apply_along_axis(_krylov, 0, r, system)
+    values: Floats = _interruptibly(lambda: splu(system.tocsc(), panel_size=2, relax=2).solve(r))
+    return values
+
+
+def total(P: Matrix, r: Floats) -> tuple[Floats, bool]:
+    """Solve U = r + P U where every episode ends, and say whether that could be done.
+
+    Past LONGEST steps the solution would be noise, even in its sign, so the later steps are
+    discounted away.
+    """
+    with suppress(np.linalg.LinAlgError, RuntimeError):  # how NumPy and SciPy say "singular"
+        both = discounted_sum(P, np.column_stack([r, np.ones(len(r))]), 1.0)
+        if both[:, -1].min() > 0.5 and both[:, -1].max() < LONGEST:
+            return both[:, :-1].reshape(r.shape), True
+    return discounted_sum(P, r, 1 - 1 / LONGEST), False
+
+
+def without(P: Matrix, states: Flags) -> Matrix:
+    """P with the rows of these states emptied, so that episodes end there."""
+    if isinstance(P, np.ndarray):
+        return P * ~states[:, None]
+    from scipy.sparse import diags_array
+
+    return diags_array(1.0 - states, format="csr") @ P
+
+
+class _Slow(Exception):
+    """Iteration is not getting there."""
+
+
+def _krylov(r: Floats, system: Matrix) -> Floats:
+    """Solve by iteration, which is quick on the well-mixed worlds whose factors would be dense.
+
+    It is slow on maps and corridors, but their factors are sparse.
+    """
+    from scipy.sparse.linalg import bicgstab
+
+    if len(r) < 2000:
+        raise _Slow
+    values, left = np.zeros(len(r)), r
+    while (size := np.abs(left).max()) > 8 * EPSILON * np.abs(values).max():
+        with np.errstate(all="ignore"):
+            values += size * bicgstab(system, left / size, rtol=1e-9, maxiter=40)[0]
+            left = r - system @ values
+        if not np.abs(left).max() < size / 4:
+            if size < 1000 * EPSILON * np.abs(values).max() < np.inf and np.abs(left).max() < size:
+                break
+            raise _Slow
+    return values
+
+
+def _interruptibly(work: Callable[[], Any]) -> Any:
+    """Run a long library call in a thread, since Ctrl-C cannot reach into it."""
+    result: Future[Any] = Future()
+
+    def run() -> None:
+        try:
+            result.set_result(work())
+        except Exception as error:
+            result.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return result.result()

@@ -1,0 +1,37 @@
+"""The Gauss-Seidel sweep: each backup uses the values that the sweep has just written."""
+
+import math
+
+from mbrl_engine.arrays import Floats, Ints
+from mbrl_engine.jit import Entry
+
+
+def sweep(
+    first: Ints,
+    next_state: Ints,
+    T: Floats,
+    R: Floats,
+    gamma: float,
+    U: Floats,
+    policy: Ints,
+    offset: int,
+    downwards: bool,
+) -> None:
+    """Back up the states from `offset` on, whose rows these are, and note their best actions."""
+    n_states = len(policy)
+    n_actions = len(R) // n_states
+    for turn in range(n_states):
+        i = n_states - 1 - turn if downwards else turn
+        best, choice = -math.inf, 0
+        for a in range(n_actions):
+            row = i * n_actions + a
+            ahead = 0.0
+            for k in range(first[row], first[row + 1]):
+                ahead += T[k] * U[next_state[k]]
+            q = R[row] + gamma * ahead
+            if q > best:
+                best, choice = q, a
+        U[offset + i], policy[i] = best, choice
+
+
+SWEEP = Entry(sweep)

@@ -1,0 +1,151 @@
+"""The best values at gamma 1, where a loop can pay nothing, or pay without limit.
+
+The states that can move among each other for free form a group. A group has one value, and one
+choice between them all: the best pair that leads out, or STOP, which is to stay for ever. With
+the free loops gone, a switch that closes a loop proves that the loop pays.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from mbrl_engine.arrays import Flags, Floats, Ints
+from mbrl_engine.solve.chain import CANCELLED, gains
+from mbrl_engine.solve.graph import end_components, loops, reaches, towards
+from mbrl_engine.solve.improve import first_of_tied, policy_iteration
+from mbrl_engine.solve.linear import total
+from mbrl_engine.solve.table import STOP, Matrix, Table
+
+TIED = 1e-13  # Q values this close, beside the largest value, are equal
+
+
+class Loop(Exception):
+    """A loop that leaves some state with no finite value."""
+
+    def __init__(self, rows: Ints, fault: str = "pays without limit") -> None:
+        self.rows, self.fault = np.unique(rows), fault
+
+
+def solve_undiscounted(table: Table) -> tuple[Ints, Floats, float]:
+    """The best policy, its values and a bound on their error. Raises `Loop`."""
+    free, groups = end_components(table, table.R >= 0)
+    _refuse_sure_profit(table, free)
+    idle = table.by_state(free).any(1)
+    rows, can_end = towards(table, table.R > -np.inf, table.terminal | idle)
+    rows[idle | ~can_end] = STOP
+    rows, values = _best(table, rows, free, groups)
+    if not can_end.all():
+        rows = table.best_rows(table.lookahead(values))
+        fault = "is never free, and no policy gets from there to an end"
+        raise Loop(rows[_first_loop(table.T[rows], ~can_end)], fault)
+
+    q = table.lookahead(values)
+    slack = TIED * np.abs(values).max()
+    advantage = q - np.append(np.repeat(values, table.shape[1]), 0)
+    tied, tied_groups = end_components(table, free | (advantage >= -slack))
+    _refuse_swings(table, values, tied, free)
+    policy = _prefer_first(table, _walk_to_exits(table, rows, free), q, values, slack)
+    advantage[policy] = np.abs(advantage[policy])
+    bound = _error_bound(table, advantage + table.rounding(values), tied, tied_groups)
+    return policy, values, bound
+
+
+def _best(table: Table, rows: Ints, inside: Flags, groups: Ints) -> tuple[Ints, Floats]:
+    """Policy iteration from `rows`, which must end, with one choice for each group."""
+    table = replace(table, R=np.where(inside, -np.inf, table.R))
+    grouped, ending = inside.any(), rows
+
+    def best_rows(q: Floats) -> Ints:
+        best = table.best_rows(q)
+        if not grouped:
+            return best
+        top = np.full(len(best), -np.inf)
+        np.maximum.at(top, groups, q[best])
+        winners = q[best] == top[groups]
+        best[groups[winners]] = best[winners]
+        return best[groups]
+
+    def evaluate(rows: Ints) -> tuple[Ints, Floats]:
+        nonlocal ending
+        P = table.T[rows]
+        stuck = ~reaches(P, table.terminal | (rows == STOP))
+        if stuck.any():
+            paying = gains(P, table.R[rows], loops(P)) > 0
+            if paying.any():
+                raise Loop(rows[_first_loop(P, paying)])
+            rows = np.where(stuck, ending, rows)  # the switch was rounding's doing
+            P = table.T[rows]
+        ending = rows
+        return rows, total(P, table.R[rows])[0]
+
+    return policy_iteration(table, rows, evaluate, best_rows)
+
+
+def _refuse_sure_profit(table: Table, free: Flags) -> None:
+    """A loop that pays somewhere and costs nowhere is unbounded, however little it pays."""
+    for row in np.flatnonzero(free & (table.R > 0))[:1]:
+        paid = table.first_rows == row - row % table.shape[1]
+        rows, found = towards(table, free, paid)
+        rows[paid] = row
+        raise Loop(rows[_first_loop(table.T[rows], found)])
+
+
+def _refuse_swings(table: Table, values: Floats, tied: Flags, free: Flags) -> None:
+    """Refuse a loop whose rewards cancel, if circling it for ever beats every way of ending.
+
+    Circling by tied pairs from s collects U(s) less the loop's mean U. So it is better just when
+    that mean is below 0, which is to say that the loop would pay if its rewards were -U.
+    """
+    owed = np.append(np.repeat(-values, table.shape[1]), 0) - CANCELLED * np.abs(values).max()
+    if not (tied & ~free & (owed > 0)).any():
+        return
+    R = np.where(tied, owed, -np.inf)
+    R[STOP] = 0
+    states = np.arange(len(values))
+    try:
+        _best(replace(table, R=R), np.full_like(states, STOP), np.zeros_like(tied), states)
+    except Loop as loop:
+        fault = "beats every way of ending, but its rewards cancel and their total never settles"
+        raise Loop(loop.rows, fault) from None
+
+
+def _first_loop(P: Matrix, among: Flags) -> Flags:
+    loop = loops(P)
+    members: Flags = loop == loop[among & (loop >= 0)][0]
+    return members
+
+
+def _walk_to_exits(table: Table, rows: Ints, free: Flags) -> Ints:
+    """A real policy from the groups' choices: walk for free to the state that has the way out."""
+    own = rows // table.shape[1] == np.arange(len(rows))
+    if own.all():
+        return rows
+    walk, leaving = towards(table, free, own)
+    return np.where(own, rows, np.where(leaving, walk, table.best_rows(free.astype(float))))
+
+
+def _prefer_first(table: Table, policy: Ints, q: Floats, values: Floats, slack: float) -> Ints:
+    """Take the first of tied actions wherever episodes still end, with the same values."""
+    first = first_of_tied(table, q, q[policy], slack)
+    first = np.where(reaches(table.T[first], table.terminal), first, policy)
+    if np.array_equal(first, policy):
+        return policy
+    ending = np.where(reaches(table.T[first], table.terminal), first, STOP)
+    attained, exact = total(table.T[ending], table.R[ending])
+    lost = np.abs(attained - values)[ending != STOP].max()
+    return first if exact and lost <= 100 * slack else policy
+
+
+def _error_bound(table: Table, error: Floats, tied: Flags, groups: Ints) -> float:
+    """The most that any policy can collect of `error` [row], each step's advantage over U.
+
+    A policy's value is U plus the advantages that it collects, so this bounds U* - U.
+    """
+    error[STOP] = 0
+    table = replace(table, R=error)
+    try:
+        rows, collected = _best(table, np.full(len(groups), STOP), tied, groups)
+    except Loop:
+        return np.inf
+    # Doubling covers the rounding of this second solve.
+    return 2 * float(collected.max()) if total(table.T[rows], error[rows])[1] else np.inf
