@@ -168,7 +168,7 @@ def _moves(shape: str, cells: Ints, slip: float) -> tuple[Ints, Floats]:
     chance = np.full(target.shape, (1 - 2 * slip, slip, slip))
     # Two ways of bumping are one outcome.
     for keep, drop in ((0, 1), (0, 2), (1, 2)):
-        same = np.nonzero(target[..., keep] == target[..., drop])
-        chance[*same, keep] += chance[*same, drop]
-        chance[*same, drop] = 0
+        tile, move = np.nonzero(target[..., keep] == target[..., drop])
+        chance[tile, move, keep] += chance[tile, move, drop]
+        chance[tile, move, drop] = 0
     return target, chance

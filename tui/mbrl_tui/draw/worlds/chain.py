@@ -1,0 +1,75 @@
+"""The chain and the river: a row of states, with what joins them."""
+
+from mbrl_tui.draw.palette import mix
+from mbrl_tui.draw.worlds.line import Slots, arrange, draw_table, tried
+from mbrl_tui.draw.worlds.stage import Stage
+from mbrl_tui.draw.worlds.tiles import draw_node
+
+WATER = "#1f7ae0"
+
+
+def draw_chain(stage: Stage) -> None:
+    canvas, palette = stage.canvas, stage.palette
+    slots, y, height = _set_out(stage, around=3 if stage.height >= 10 else 2)
+    width = slots.width - max(slots.width // 3, 2)
+    marks, last = stage.layout.marks, stage.scene.world.n_states - 1
+    lefts = [slots.middle(n) - width // 2 for n in range(len(slots.spots))]
+    for left in lefts[:-1]:
+        link = "─" * (slots.width - width - 1) + "▶"
+        canvas.text(left + width, y + 1 + height // 2, link, palette.faint)
+    rail = y + height + 1 + (stage.height >= 10)
+    start, end = slots.middle(0), slots.middle(len(lefts) - 1)
+    canvas.fill(start, rail, end - start, 1, None, "─", palette.faint)
+    for n, spot in enumerate(slots.spots):
+        draw_node(stage, spot, lefts[n], y + 1, width, height)
+        canvas.text(slots.middle(n), rail - 1, "│" if spot.state else "▲", palette.faint) if (
+            rail > y + height + 1
+        ) else None
+        joint = "╯" if spot.state == last else "┴" if spot.state else "╰"
+        canvas.text(slots.middle(n), rail, joint, palette.faint)
+    back = f"back {marks.get(0, '')}"
+    canvas.text(start + 1, rail, "◀", palette.faint)
+    canvas.text(start + 2, rail, back if len(back) + 2 <= slots.width else back[5:], palette.good)
+    if slots.spots[-1].state == last:
+        _draw_prize(stage, slots, -1, y, f"↺ {marks.get(last, '')}")
+    _draw_tries(stage, slots, rail + 1)
+
+
+def draw_river(stage: Stage) -> None:
+    canvas, palette = stage.canvas, stage.palette
+    margin = max((stage.height - 8) // 6, 0)
+    slots, y, height = _set_out(stage, around=2 + 2 * margin)
+    depth = height + 2 + 2 * margin
+    water, ripple = (mix(palette.background, WATER, part) for part in (0.22, 0.7))
+    for row in range(depth):
+        pattern = "≈≈" + " " * (7 + row * 5 % 4) + "~" + " " * (9 + row * 3 % 5)
+        waves = (pattern * (stage.width // 10 + 3))[row * 7 % 16 :][: stage.width]
+        busy = row in (margin, depth - 1)
+        canvas.text(0, y + row, " " * stage.width if busy else waves, ripple, water)
+    width = slots.width - max(slots.width // 4, 1)
+    for n, spot in enumerate(slots.spots):
+        draw_node(stage, spot, slots.middle(n) - width // 2, y + margin + 1, width, height)
+        if mark := stage.layout.marks.get(spot.state):
+            _draw_prize(stage, slots, n, y + margin, mark)
+    canvas.centre(0, y + depth - 1, stage.width, "◀ ◀ ◀  current  ◀ ◀ ◀", palette.accent)
+    _draw_tries(stage, slots, y + depth)
+
+
+def _set_out(stage: Stage, around: int) -> tuple[Slots, int, int]:
+    """The slots, the top row and the nodes' height, given the rows of scenery around the nodes."""
+    gutter = 14 if stage.width >= 70 else 7 if stage.width >= 44 else 0
+    slots = arrange(stage, gutter, max(6, stage.width // 16), 34)
+    room = stage.height - around - 2
+    height = min(room, max(slots.width // 3 | 1, 3) + (stage.scene.truth is not None))
+    return slots, (room - height) // 2, height
+
+
+def _draw_prize(stage: Stage, slots: Slots, n: int, y: int, text: str) -> None:
+    x = min(slots.middle(n % len(slots.spots)) - len(text) // 2, stage.width - len(text))
+    stage.canvas.text(x, y, text, stage.palette.good, bold=True)
+
+
+def _draw_tries(stage: Stage, slots: Slots, y: int) -> None:
+    actions = enumerate(stage.scene.world.actions[:2])
+    entries = [tried(stage, action, f"{name} tried", name) for action, name in actions]
+    draw_table(stage, slots, y, entries)

@@ -1,0 +1,114 @@
+"""Any world at all, as a page of its states: each with its value, choice and visits."""
+
+from typing import NamedTuple
+
+from mbrl_engine.world import World
+from mbrl_tui.draw.canvas import Target, cells, shorten
+from mbrl_tui.draw.worlds.stage import TRUE, Spot, Stage, count, fitted
+
+JUMP = 10  # states that a sideways key skips
+VALUE, VISITS, LEAST_BAR = 6, 6, 6
+MOST_ENTRIES = 160
+
+
+class Widths(NamedTuple):
+    """The cells for each field of an entry; 0 leaves it out."""
+
+    name: int
+    value: int
+    action: int
+    truth: int
+    visits: int
+    bar: int
+
+    @property
+    def total(self) -> int:
+        return 3 + sum(width + 1 for width in self if width)
+
+
+def draw(stage: Stage) -> None:
+    total = stage.scene.world.n_states
+    headed = stage.height >= 4
+    rows = stage.height - headed
+    # Pages rest on the names near the followed state, so a world of millions costs no more.
+    sample = range(stage.follow // 64 * 64, min(stage.follow // 64 * 64 + 64, total))
+    name = max(len(cells(shorten(stage.name(state), 24))) for state in (*sample, total - 1))
+    least = _widths(stage, name, 999)._replace(bar=LEAST_BAR).total + 1
+    columns = max(min(stage.width // least, -(-total // rows), MOST_ENTRIES // rows), 1)
+    rows = min(rows, -(-total // columns))
+    first = stage.follow // (rows * columns) * rows * columns
+    shown = range(first, min(first + rows * columns, total))
+    if len(shown) < total:
+        stage.note = f"{shown[0] + 1:,}–{shown[-1] + 1:,} of {total:,}"
+    widths = _widths(stage, name, min(stage.width // columns - (columns > 1), 110))
+    pitch = widths.total + (columns > 1)
+    step = 2 if 2 * rows + 1 <= stage.height else 1
+    x = max(stage.width - pitch * columns, 0) // 2
+    y = (stage.height - headed - rows * step) // 2 + headed
+    spots = list(stage.survey(shown).values())
+    for n, spot in enumerate(spots):
+        column, row = divmod(n, rows)
+        if headed and not row:
+            _draw_heading(stage, widths, x + column * pitch, y - 1)
+        _draw_entry(stage, widths, spot, x + column * pitch, y + row * step + step - 1)
+
+
+def neighbour(world: World, state: int, dx: int, dy: int) -> int:
+    return min(max(state + dy + JUMP * dx, 0), world.n_states - 1)
+
+
+def _widths(stage: Stage, name: int, room: int) -> Widths:
+    """Give each field its width, in order of need, while there is room."""
+    actions = stage.scene.world.actions[:32]
+    action = max(len(cells(shorten(action, 14))) for action in actions)
+    action = max(action, 4) if room >= 30 else min(action, max(room - 14, 1))
+    name = max(min(max(name, 5 if room >= 30 else 1), room // 3), 1)
+    room -= 4 + name
+    truth = (VALUE + 2 + action) * (stage.scene.truth is not None)
+    widths = [name]
+    for wanted in (min(VALUE, max(room - action - 2, 3)), action, truth, VISITS):
+        widths.append(wanted if wanted < room else 0)
+        room -= widths[-1] + bool(widths[-1])
+    return Widths._make([*widths, room - 1 if room > 3 else 0])
+
+
+def _draw_heading(stage: Stage, widths: Widths, x: int, y: int) -> None:
+    titles = ("state", "U".rjust(widths.value), "pick", "true".rjust(VALUE + 1), "visits", "")
+    x += 3
+    for title, width in zip(titles, widths, strict=True):
+        if width:
+            stage.canvas.text(x, y, title if len(title) <= width else "", stage.palette.faint)
+            x += width + 1
+
+
+def _draw_entry(stage: Stage, widths: Widths, spot: Spot, x: int, y: int) -> None:
+    canvas, palette, actions = stage.canvas, stage.palette, stage.scene.world.actions
+    canvas.targets.append(Target(x, y, widths.total, 1, spot.state))
+    name = shorten(stage.name(spot.state), widths.name)
+    if spot.badges:
+        canvas.text(x, y, spot.badges, spot.fill, bold=True)
+    end = canvas.text(x + 3, y, name, *((spot.ink, spot.fill) if spot.badges else (None, None)))
+    if spot.state == stage.scene.selected:
+        stage.select(spot.state, x + 3, y, end - x - 3)
+    x += 4 + widths.name
+    if widths.value:
+        text = fitted(spot.value, widths.value).rjust(widths.value)
+        x = canvas.text(x, y, text, bold=True) + 1
+    if widths.action:
+        action = "end" if spot.terminal else actions[spot.action] if spot.action >= 0 else "·"
+        canvas.text(x, y, shorten(action, widths.action), palette.accent)
+        x += widths.action + 1
+    if widths.truth:
+        best = actions[spot.true_action] if spot.true_action >= 0 else ""
+        text = f"{TRUE + fitted(spot.true_value, VALUE):>{VALUE + 1}} {best}"
+        canvas.text(x, y, shorten(text, widths.truth), palette.truth)
+        x += widths.truth + 1
+    if widths.visits:
+        visits = count(sum(stage.scene.tries[spot.state].tolist()), VISITS)
+        x = canvas.text(x, y, visits.rjust(VISITS), palette.faint) + 1
+    if widths.bar and stage.scale and (largest := max(-stage.scale[0], stage.scale[1])):
+        share = min(1.0, abs(spot.value) / largest)
+        bar = "■" * round(widths.bar * share)
+        canvas.text(
+            canvas.text(x, y, bar, spot.shade), y, "·" * (widths.bar - len(bar)), palette.line
+        )

@@ -1,0 +1,93 @@
+"""What maps of hexagons and of squares share: places, scrolling, axes and a caption."""
+
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from mbrl_engine.arrays import Ints
+from mbrl_engine.world import World
+from mbrl_tui.draw.canvas import shorten
+from mbrl_tui.draw.worlds.stage import TRUE, Spot, Stage, part, window
+from mbrl_tui.text import number
+
+_PLACES: WeakKeyDictionary[World, Ints] = WeakKeyDictionary()
+
+
+def place(world: World, state: int) -> tuple[int, int] | None:
+    """The state's row and column in the layout, if it is drawn."""
+    assert world.layout is not None
+    cells = world.layout.cells
+    if world not in _PLACES:
+        drawn = np.flatnonzero(cells >= 0)
+        _PLACES[world] = np.full(world.n_states, -1, np.int32)
+        _PLACES[world][cells.ravel()[drawn]] = drawn
+    flat = int(_PLACES[world][state])
+    return divmod(flat, cells.shape[1]) if flat >= 0 else None
+
+
+def neighbour(world: World, state: int, dx: int, dy: int) -> int:
+    """Sideways in reading order, which reaches every tile; up or down to the nearest tile."""
+    assert world.layout is not None
+    cells, here = world.layout.cells, place(world, state)
+    if here is None:
+        return int(cells[cells >= 0][0])
+    row, column = here
+    if len(cells) == 1:
+        dx, dy = dx or -dy, 0
+    for beyond in range(row + dy, len(cells) if dx + dy > 0 else -1, dy or dx or 1):
+        columns = np.flatnonzero(cells[beyond] >= 0)
+        if dx and beyond == row:
+            columns = columns[(columns - column) * dx > 0]
+        if len(columns):
+            nearest = np.abs(columns - column).argmin() if dy else 0 if dx > 0 else -1
+            return int(cells[beyond, columns[nearest]])
+    return state
+
+
+def view(stage: Stage, rows: int, columns: int) -> tuple[range, range, list[list[Spot | None]]]:
+    """The rows and columns in view, given room for so many, and the tiles there."""
+    cells, world = stage.layout.cells, stage.scene.world
+    row, column = place(world, stage.follow) or place(world, stage.scene.agent) or (0, 0)
+    down, across = window(len(cells), rows, row), window(cells.shape[1], columns, column)
+    parts = part("r", down, len(cells)), part("c", across, cells.shape[1])
+    stage.note = ", ".join(filter(None, parts))
+    if len(stage.note) > stage.width // 2:
+        stage.note = " ".join(text.partition(" ")[0] for text in parts).strip()
+    seen = cells[down.start : down.stop, across.start : across.stop]
+    spots = stage.survey(seen[seen >= 0])
+    return down, across, [[spots.get(state) for state in line] for line in seen.tolist()]
+
+
+def label_columns(stage: Stage, across: range, x: int, y: int, pitch: int) -> None:
+    every = -(-(len(str(across[-1])) + 2) // pitch)
+    for column in across:
+        left = x + (column - across.start) * pitch
+        label = f"c{column}"
+        left += max(pitch - 1 - len(label), 0) // 2
+        if column % every == 0 and left + len(label) <= stage.width:
+            stage.canvas.text(left, y, label, stage.palette.faint)
+
+
+def label_row(stage: Stage, row: int, right: int, y: int) -> None:
+    label = f"r{row}"
+    stage.canvas.text(right - len(label), y, label, stage.palette.faint)
+
+
+def draw_caption(stage: Stage, tiles: list[list[Spot | None]], y: int) -> None:
+    """The selected tile in full, since a small tile rounds its value; then the last move."""
+    scene, palette = stage.scene, stage.palette
+    phrase = []
+    for spot in (spot for line in tiles for spot in line if spot and spot.state == scene.selected):
+        phrase.append((f"[{shorten(stage.name(spot.state), 16)}]", palette.selection))
+        phrase.append(
+            (f" U {number(spot.value)} {stage.wording(spot.action)}".rstrip(), palette.text)
+        )
+        if scene.truth:
+            best = f"{number(spot.true_value)} {stage.wording(spot.true_action)}".rstrip()
+            phrase.append((f"   U{TRUE} {best}", palette.truth))
+    if scene.last_move:
+        state, action, reward, after = scene.last_move
+        move = f"{stage.name(state)} {stage.wording(action, 1)} {stage.name(after)}"
+        phrase.append((f"{'   ' * bool(phrase)}last {move}", palette.faint))
+        phrase.append((f" paid {number(reward, 5)}", palette.faint))
+    stage.say(0, y, stage.width, phrase)
