@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mbrl_engine.arrays import Array, Floats, Ints
+from mbrl_engine.arrays import Array, Flags, Floats, Ints
 from mbrl_engine.errors import InputError
 from mbrl_engine.world import World, check_size
 
@@ -41,19 +41,13 @@ def world_from_arrays(
     """
     if order is not None and str(order).upper() not in ORDERS:
         raise InputError(f"order must be SAS or ASS, not {str(order)[:40]!r}")
-    entries, by_action = _transitions(T, order and order.upper())
+    entries, by_action = _transitions(T, str(order).upper() if order else None)
     n_states, n_actions, state, action, next_state, probability = entries
-    rewards = _rewards(R, entries, by_action)
+    paid, barred = _rewards(R, entries, by_action)
 
     # A row of zeros is a fault unless the pair is marked, so that no action goes missing unseen.
-    live = np.ones((n_states, n_actions), bool)
+    live = ~barred
     live[_terminals(terminal, n_states)] = False
-    if rewards.ndim == 2:
-        live &= rewards != -np.inf
-        paid = rewards[state, action]
-    else:
-        paid = rewards
-        live[state[paid == -np.inf], action[paid == -np.inf]] = False
     empty = live.copy()
     empty[state, action] = False
     for s, a in np.argwhere(empty)[:1]:
@@ -108,8 +102,8 @@ def _transitions(T: Any, order: str | None) -> tuple[_Entries, bool]:
     n_states, n_actions, n_next = dense.shape
     if n_states != n_next:
         raise InputError(f"T has shape {list(np.shape(T))}, which does not fit the order {order}")
+    check_size(n_states, n_actions, int(np.count_nonzero(dense)))
     present = dense != 0
-    check_size(n_states, n_actions, int(np.count_nonzero(present)))
     pair, next_state = np.divmod(np.flatnonzero(present), n_states)
     state, action = np.divmod(pair, n_actions)
     return _Entries(n_states, n_actions, state, action, next_state, dense[present]), by_action
@@ -130,31 +124,34 @@ def _sparse(T: Any, by_action: bool) -> _Entries:
     return _Entries(n_states, n_actions, state, action, table.col[kept], probability)
 
 
-def _rewards(R: Any, entries: _Entries, by_action: bool) -> Array:
-    """R as [s, a], or else as one reward for each entry of T."""
+def _rewards(R: Any, entries: _Entries, by_action: bool) -> tuple[Array, Flags]:
+    """The reward for each entry of T, and the pairs [s, a] that -inf marks as not offered."""
     S, A, state, action, next_state, _ = entries
-    if _is_sparse_list(R):
+    if _is_sparse_list(R) and all(matrix.shape == (S, S) for matrix in R):
         from scipy.sparse import vstack
 
         R = vstack(R)
     if _is_sparse(R) and R.shape == (S * A, S):
         row = action * S + state if by_action else state * A + action
-        return _numbers(R.tocsr()[row, next_state], "R").ravel()
+        paid = _numbers(R.tocsr()[row, next_state], "R").ravel()
+        barred = np.zeros((S, A), bool)
+        barred[state[paid == -np.inf], action[paid == -np.inf]] = True
+        return paid, barred
     rewards = _numbers(R.toarray() if _is_sparse(R) and R.shape == (S, A) else R, "R")
     full = (A, S, S) if by_action else (S, A, S)
-    if rewards.shape == (S, A):
-        return rewards
-    if rewards.shape == (S,):
-        return np.broadcast_to(rewards[:, None], (S, A))
-    if rewards.shape == (S * A,):
-        return rewards.reshape(A, S).T if by_action else rewards.reshape(S, A)
     if rewards.shape == full:
         each = rewards.transpose(1, 0, 2) if by_action else rewards
-        paid: Array = each[state, action, next_state]
-        return paid
-    raise InputError(
-        f"R must have shape {[S]}, {[S, A]} or {list(full)} to match T, not {list(rewards.shape)}"
-    )
+        paid = each[state, action, next_state]
+        barred = np.asarray(each.max(axis=2) == -np.inf)
+        return paid, barred
+    if rewards.shape == (S,):
+        rewards = np.broadcast_to(rewards[:, None], (S, A))
+    elif rewards.shape == (S * A,):
+        rewards = rewards.reshape(A, S).T if by_action else rewards.reshape(S, A)
+    if rewards.shape != (S, A):
+        shapes = f"{[S]}, {[S, A]} or {list(full)}"
+        raise InputError(f"R must have shape {shapes} to match T, not {list(rewards.shape)}")
+    return rewards[state, action], rewards == -np.inf
 
 
 def _terminals(terminal: Any, n_states: int) -> Array:

@@ -1,13 +1,19 @@
 """Opening users' files, with errors that name the file."""
 
+import io
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import chain
 
 from mbrl_engine.errors import InputError
 
 MAX_BYTES = 1_000_000_000
+MAX_LINES = 25_000_000
+MAX_LINE = 10_000_000
 _BLOCK = 1 << 26
+_LINE_END = re.compile(r"\r\n?|\n")
 
 
 def read_text(path: str | os.PathLike[str], limit: int = MAX_BYTES) -> str:
@@ -56,3 +62,22 @@ def naming(path: str | os.PathLike[str]) -> Iterator[None]:
         yield
     except InputError as error:
         raise InputError(f"{os.fspath(path)}: {error}") from None
+
+
+def lines_of(text: str) -> Iterator[str]:
+    """The lines of `text`, each ending in \\n whatever it ended in, without copying it whole."""
+    if max(text.count("\n"), text.count("\r") // 2) > MAX_LINES:
+        raise InputError(f"it has more than the limit of {MAX_LINES:,} lines")
+    return chain.from_iterable(_blocks(text))
+
+
+def _blocks(text: str) -> Iterator[io.StringIO]:
+    start = 0
+    while start < len(text):
+        aim = start + (1 << 16)
+        line_end = _LINE_END.search(text, aim, aim + MAX_LINE)
+        if not line_end and aim + MAX_LINE < len(text):
+            raise InputError(f"it has a line longer than the limit of {MAX_LINE:,} characters")
+        end = line_end.end() if line_end else len(text)
+        yield io.StringIO(text[start:end], newline=None)
+        start = end

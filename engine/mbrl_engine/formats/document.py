@@ -1,0 +1,224 @@
+"""Our own TOML and JSON worlds: a list of outcomes, or a drawn map."""
+
+import dataclasses
+import json
+import re
+import tomllib
+from typing import Any, Literal, TypeVar
+
+import msgspec
+import numpy as np
+
+from mbrl_engine.errors import InputError, unknown
+from mbrl_engine.formats.outcomes import (
+    Settings,
+    left_states,
+    numbers_of,
+    world_from_rows,
+)
+from mbrl_engine.formats.records import read_records
+from mbrl_engine.formats.rows import Rows, clean_name
+from mbrl_engine.spec import GAMMA, Parameter
+from mbrl_engine.world import World, check_size
+from mbrl_engine.worlds import TIME_LIMIT
+from mbrl_engine.worlds.tiles import tile_world
+
+MAX_TOML = 10_000_000
+MAX_JSON = 50_000_000
+OUTCOME = ("state", "action", "next_state", "probability", "reward")
+
+# tomllib's time and memory grow with the square of a dotted key's length.
+_KEY = r"""[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+"""
+_DEEP_KEY = re.compile(rf"(?:^|[\[{{,])(?:{_KEY}\.){{20,}}+{_KEY}[=\]]", re.MULTILINE)
+_LEGEND: dict[str, str | float] = {".": "floor", "#": "wall", "S": "start"}
+_SLIP = Parameter("slip", 0.0, "the chance of veering to each side", 0, 0.5)
+
+Name = str | int
+
+
+class _Common(msgspec.Struct, kw_only=True):
+    name: str = ""  # for the reader of the file, as is the description
+    description: str = ""
+    gamma: float | str = float(GAMMA.default)
+    time_limit: int = 0
+
+
+class _Listed(_Common):
+    outcomes: list[Any]
+    states: list[Name] = []
+    actions: list[Name] = []
+    start: Name | list[Name] | dict[str, float] = []
+    terminals: list[Name] | None = None
+
+
+class _Drawn(_Common):
+    map: str | list[str]
+    shape: Literal["square", "hex"] = "square"
+    legend: dict[str, Literal["floor", "wall", "start"] | float] = {}
+    slip: float | str = 0.0
+    step_reward: float = 0.0
+    bump_cost: float = 0.0
+    pay: Literal["enter", "leave", "restart"] = "enter"
+
+
+Form = TypeVar("Form", bound=_Common)
+
+
+def parse_toml(text: str) -> Any:
+    """TOML as plain data."""
+    _check_length(text, MAX_TOML, "TOML")
+    if _DEEP_KEY.search(text):
+        raise InputError("it is nested too deeply")
+    try:
+        return tomllib.loads(text)
+    except RecursionError:
+        raise InputError("it is nested too deeply") from None
+    except ValueError as error:
+        raise InputError(f"it is not valid TOML: {str(error)[:200]}") from None
+
+
+def parse_json(text: str) -> Any:
+    """JSON as plain data. A key given twice is refused, where most parsers keep the last."""
+    _check_length(text, MAX_JSON, "JSON")
+    try:
+        return json.loads(text, object_pairs_hook=_unique)
+    except RecursionError:
+        raise InputError("it is nested too deeply") from None
+    except ValueError as error:
+        raise InputError(f"it is not valid JSON: {str(error)[:200]}") from None
+
+
+def _check_length(text: str, limit: int, form: str) -> None:
+    if len(text) > limit:
+        raise InputError(f"{form} is limited to {limit:,} characters; use CSV for larger files")
+
+
+def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    found = {}
+    for key, value in pairs:
+        if key in found:
+            raise InputError(f"the key {key[:40]!r} is given twice")
+        found[key] = value
+    return found
+
+
+def world_from_document(data: Any) -> World:
+    """The world that parsed TOML or JSON describes."""
+    if not isinstance(data, dict):
+        raise InputError("a world needs either `outcomes` or a `map`")
+    fields = _unique([(key.strip().lower(), value) for key, value in data.items()])
+    if ("map" in fields) == ("outcomes" in fields):
+        raise InputError("a world needs either `outcomes` or a `map`")
+    return (
+        _drawn(_checked(fields, _Drawn)) if "map" in fields else _listed(_checked(fields, _Listed))
+    )
+
+
+def _checked(fields: dict[str, Any], form: type[Form]) -> Form:
+    for key in fields:
+        if key not in form.__struct_fields__:
+            raise unknown("key", key, form.__struct_fields__)
+    try:
+        document = msgspec.convert(fields, form, strict=False)
+    except (msgspec.ValidationError, UnicodeError) as error:
+        raise InputError(str(error).replace("`$.", "`")[:200]) from None
+    TIME_LIMIT.read(document.time_limit)
+    return document
+
+
+def _listed(document: _Listed) -> World:
+    rows = read_records(document.outcomes, OUTCOME, "outcome")
+    if rows.probability is None:
+        raise InputError("each outcome needs a probability")
+    _declare(rows, _names(document.states), _names(document.actions))
+    start = document.start
+    if not isinstance(start, dict):
+        start = dict.fromkeys(_names(start if isinstance(start, list) else [start]), 1.0)
+    settings = Settings(
+        gamma=float(GAMMA.read(document.gamma)),
+        time_limit=document.time_limit,
+        start={clean_name(name): weight for name, weight in start.items()},
+        terminals=_names(document.terminals or []),
+    )
+    if document.terminals is not None:
+        declared = set(settings.terminals)
+        for state in np.flatnonzero(~left_states(rows)):
+            if (name := rows.states[state]) not in declared:
+                raise InputError(f"state {name[:40]!r} has no outcomes, and is not in `terminals`")
+    return world_from_rows(rows, settings)
+
+
+def _names(given: list[Name]) -> list[str]:
+    return [clean_name(str(name)) for name in given]
+
+
+def _declare(rows: Rows, states: list[str], actions: list[str]) -> None:
+    """Put the names in the document's own order, where it lists them."""
+    for what, names in (("states", states), ("actions", actions)):
+        if len(set(names)) != len(names):
+            raise InputError(f"`{what}` has a name twice")
+    if states:
+        numbers = np.append(numbers_of(rows.states, states, "state"), -1)
+        rows.state, rows.next_state = numbers[rows.state], numbers[rows.next_state]
+        rows.states = states
+    if actions:
+        rows.action = numbers_of(rows.actions, actions, "action")[rows.action]
+        rows.actions = actions
+    check_size(len(rows.states), len(rows.actions))
+
+
+def _drawn(document: _Drawn) -> World:
+    grid = _symbols(document.map)
+    symbols, codes = np.unique(grid, return_inverse=True)
+    tiles = np.ones(grid.shape, bool)
+    prizes: dict[tuple[int, int], float] = {}
+    starts: list[tuple[int, int]] = []
+    meanings = [_meaning(str(symbol), _LEGEND | document.legend) for symbol in symbols]
+    tiles[np.array([meaning == "wall" for meaning in meanings])[codes]] = False
+    marked = np.array([meaning not in ("wall", "floor") for meaning in meanings])
+    for row, column in np.argwhere(marked[codes]).tolist():
+        meaning = meanings[codes[row, column]]
+        if meaning is None:
+            symbol = str(grid[row, column])
+            raise InputError(f"row {row + 1} of the map has {symbol!r}, which is not in the legend")
+        if isinstance(meaning, str):
+            starts.append((row, column))
+        else:
+            prizes[row, column] = meaning
+    world = tile_world(
+        document.shape,
+        tiles,
+        prizes,
+        gamma=float(GAMMA.read(document.gamma)),
+        starts=starts,
+        slip=float(_SLIP.read(document.slip)),
+        bump_cost=document.bump_cost,
+        step_reward=document.step_reward,
+        pay=document.pay,
+    )
+    return dataclasses.replace(world, time_limit=document.time_limit)
+
+
+def _meaning(symbol: str, legend: dict[str, str | float]) -> str | float | None:
+    if symbol in legend:
+        return legend[symbol]
+    return float(symbol) if re.fullmatch(r"[+-]?[0-9]+(\.[0-9]+)?", symbol) else None
+
+
+def _symbols(drawing: str | list[str]) -> np.ndarray[Any, Any]:
+    """[row, column]: each tile's symbol. Spaces part them; with no spaces, each is a letter."""
+    lines = drawing.splitlines() if isinstance(drawing, str) else drawing
+    rows = [words for line in lines if (words := line.split())]
+    if not rows:
+        raise InputError("the map is empty")
+    if all(len(words) == 1 for words in rows):
+        rows = [list(word) for (word,) in rows]
+    check_size(len(rows) * len(rows[0]), 1)
+    for number, words in enumerate(rows, 1):
+        if len(words) != len(rows[0]):
+            raise InputError(
+                f"row {number} of the map has {len(words)} tiles, and row 1 has {len(rows[0])}"
+            )
+        if max(map(len, words)) > 12:
+            raise InputError(f"row {number} of the map has a symbol longer than 12 characters")
+    return np.array(rows)

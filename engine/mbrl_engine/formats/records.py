@@ -1,0 +1,85 @@
+"""Rows that come as objects or lists: JSON Lines, a document's outcomes, and Python's own."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
+from itertools import compress, islice, repeat
+from typing import Any
+
+from mbrl_engine.errors import InputError
+from mbrl_engine.formats import headings
+from mbrl_engine.formats.rows import BATCH, Batch, Rows, collect
+from mbrl_engine.formats.text import lines_of
+
+_MAX_KEYS = 1000
+
+
+def read_json_lines(text: str) -> Rows:
+    """One JSON object a line."""
+    return collect(lambda: _json_batches(text))
+
+
+def read_records(records: Sequence[Any], order: Sequence[str], unit: str) -> Rows:
+    """Each record is a mapping by column name, or a list of the first few columns of `order`."""
+
+    def batches() -> Iterator[Batch]:
+        for first in range(0, len(records), BATCH):
+            some = records[first : first + BATCH]
+            numbers = range(first + 1, first + len(some) + 1)
+            named = [
+                _named(record, order, f"{unit} {number}")
+                for number, record in zip(numbers, some, strict=True)
+            ]
+            yield _batch(named, numbers, unit)
+
+    return collect(batches, unit)
+
+
+def _named(record: Any, order: Sequence[str], where: str) -> dict[Any, Any]:
+    if isinstance(record, Mapping):
+        return dict(record)
+    least = max(map(order.index, headings.NEEDED)) + 1
+    if isinstance(record, list | tuple) and least <= len(record) <= len(order):
+        return dict(zip(order, record, strict=False))
+    raise InputError(f"{where}: expected [{', '.join(order[:least])}]")
+
+
+def _json_batches(text: str) -> Iterator[Batch]:
+    import msgspec
+
+    decode = msgspec.json.Decoder(dict[str, Any]).decode
+    lines, first = lines_of(text), 1
+    while some := list(islice(lines, BATCH)):
+        filled = list(map(str.strip, some))
+        numbers = list(compress(range(first, first + len(some)), filled))
+        records: list[dict[str, Any]] = []
+        try:
+            records.extend(map(decode, filter(None, filled)))
+        except (msgspec.MsgspecError, RecursionError) as error:
+            raise InputError(f"line {numbers[len(records)]}: {error}") from None
+        if records:
+            yield _batch(records, numbers, "line")
+        first += len(some)
+
+
+def _batch(records: list[dict[Any, Any]], numbers: Sequence[int], unit: str) -> Batch:
+    keys = sorted(set[Any]().union(*records), key=str)
+    try:
+        places, unused = _layout(tuple(map(str, keys)))
+    except InputError as error:
+        raise InputError(f"{unit} {numbers[0]}: {error}") from None
+    columns = {
+        role: _texts(map(dict.get, records, repeat(keys[place]))) for role, place in places.items()
+    }
+    return Batch(columns, numbers, unused=unused)
+
+
+@lru_cache(maxsize=8)
+def _layout(keys: tuple[str, ...]) -> tuple[dict[str, int], list[str]]:
+    if len(keys) > _MAX_KEYS:
+        raise InputError(f"the rows have more than the limit of {_MAX_KEYS:,} different keys")
+    return headings.assign(keys), headings.unused(keys)
+
+
+def _texts(values: Iterable[Any]) -> list[str]:
+    # None and NaN both mean a gap.
+    return ["" if value is None or value != value else str(value) for value in values]
