@@ -1,6 +1,7 @@
-"""Names for the array types that the engine passes around."""
+"""The arrays that kernels work on: their types, and how to find and swap them in a part."""
 
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,6 +10,8 @@ Array = NDArray[Any]
 Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]
 Ints = NDArray[np.integer[Any]]
+Record = Any  # a structured NumPy scalar; see `record`
+Tree = TypeVar("Tree")
 
 
 def constant(array: Array) -> Array:
@@ -16,3 +19,42 @@ def constant(array: Array) -> Array:
     view = np.ascontiguousarray(array).view()
     view.flags.writeable = False
     return view
+
+
+def record(**fields: type) -> Record:
+    """Named numbers that a kernel can change in place, all zero: `record(step=int)["step"]`."""
+    layout = np.dtype([(name, "<f8" if kind is float else "<i8") for name, kind in fields.items()])
+    return np.zeros(1, layout)[0]
+
+
+def leaves(tree: Any, name: str = "") -> dict[str, Array]:
+    """The changeable arrays in nested NamedTuples, by dotted name. A shared one appears once."""
+    found: dict[int, tuple[str, Array]] = {}
+
+    def visit(node: Any, path: str) -> None:
+        array = _storage(node)
+        if array is not None and array.flags.writeable:
+            found.setdefault(id(array), (path, array))
+        for field in getattr(node, "_fields", ()):
+            visit(getattr(node, field), f"{path}.{field}" if path else field)
+
+    visit(tree, name)
+    return dict(found.values())
+
+
+def replace_leaves(tree: Tree, replacements: Mapping[int, Array]) -> Tree:
+    """`tree` with each array whose `id` is a key swapped for that key's array."""
+    node: Any = tree
+    array = _storage(node)
+    if array is not None and id(array) in replacements:
+        new = replacements[id(array)]
+        node = new if array is node else new[0]
+    elif hasattr(node, "_fields"):
+        node = node._make(replace_leaves(child, replacements) for child in node)
+    return cast(Tree, node)
+
+
+def _storage(node: Any) -> Array | None:
+    if isinstance(node, np.void):
+        return cast(Array, node.base)
+    return node if isinstance(node, np.ndarray) else None

@@ -8,11 +8,13 @@ no bounds either, so validate every index that comes from outside.
 
 import hashlib
 import inspect
+import sys
 import threading
+from collections import namedtuple
 from collections.abc import Callable, Hashable, Iterator
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
-from typing import Any, Generic, ParamSpec, TypeVar
+from typing import Any, Generic, ParamSpec, TypeVar, cast
 
 import numpy as np
 from platformdirs import user_cache_path
@@ -24,6 +26,8 @@ Class = TypeVar("Class", bound=type)
 
 _OPTIONS = {"_nrt": False, "forceinline": True, "error_model": "numpy"}
 _PACKAGE = __name__.partition(".")[0]
+_SECONDS_TO_START = 0.4  # roughly: to import numba and read the cache, and to compile
+_SECONDS_TO_COMPILE = 3.0
 
 _functions: list[Callable[..., Any]] = []  # marked, and not yet shown to numba
 _classes: set[type] = set()
@@ -40,14 +44,32 @@ def kernel(function: Function) -> Function:
 
 def compiled(cls: Class) -> Class:
     """Mark a NamedTuple class whose methods compiled code may call."""
+    if getattr(cls, "_fields", None) == ():
+        cls = _with_a_field(cls)
+    expose(cls)
+    fields = {name for known in (*_classes, cls) for name in getattr(known, "_fields", ())}
+    for name in fields & _methods.keys():
+        raise TypeError(f"compiled code cannot use {name!r} for both a field and a method")
+    _classes.add(cls)
+    return cls
+
+
+def _with_a_field(cls: Class) -> Class:
+    """numba cannot call the methods of an empty tuple, so give it one field to ignore."""
+    padded = namedtuple(cls.__name__, "placeholder", defaults=[False])  # type: ignore[misc]
+    members = {name: member for name, member in vars(cls).items() if not name.startswith("_")}
+    members |= {"__doc__": cls.__doc__, "__module__": cls.__module__, "__slots__": ()}
+    return cast(Class, type(cls.__name__, (padded,), members))
+
+
+def expose(cls: type) -> None:
+    """Let compiled code call methods with the names and signatures of those in `cls`."""
     for name, member in vars(cls).items():
         if inspect.isfunction(member) and not name.startswith("_"):
             signature = inspect.signature(member)
             wanted = len(_methods.setdefault(name, signature).parameters)
             if len(signature.parameters) != wanted:
                 raise TypeError(f"a compiled method named {name!r} must take {wanted} arguments")
-    _classes.add(cls)
-    return cls
 
 
 class Entry(Generic[P, T]):
@@ -55,11 +77,14 @@ class Entry(Generic[P, T]):
 
     def __init__(self, function: Callable[P, T]) -> None:
         self.interpreted = kernel(function)
-        self._loaded: dict[Hashable, Callable[[tuple[Any, ...]], T]] = {}
+        self._forms: dict[Hashable, Specialised[T]] = {}
 
     def specialise(self, *arguments: Any) -> "Specialised[T]":
         """This kernel for arguments of these types. Keep it to call the kernel often."""
-        return Specialised(self, _shape(arguments))
+        shape = _shape(arguments)
+        return self._forms.get(shape) or self._forms.setdefault(
+            shape, Specialised(self.interpreted, shape)
+        )
 
     def __call__(self, compile: bool, *arguments: P.args, **_: P.kwargs) -> T:
         """Run once: compiled if `compile` is true or the code is loaded, else interpreted."""
@@ -72,23 +97,26 @@ class Entry(Generic[P, T]):
 class Specialised(Generic[T]):
     """An entry for one set of argument types. Callers must keep to those types."""
 
-    def __init__(self, entry: Entry[..., T], shape: Hashable) -> None:
-        self._entry, self._shape = entry, shape
+    def __init__(self, function: Callable[..., T], shape: Hashable) -> None:
+        self._function = function
+        self._code: Callable[[tuple[Any, ...]], T] | None = None
+        self._seconds_interpreted = 0.0
         classes = set(_classes_in(shape))
         self.compilable = all(cls in _classes for cls in classes)
         # The cache cannot see edits to a user's file, so their code is compiled afresh.
         self._cacheable = all(cls.__module__.startswith(_PACKAGE + ".") for cls in classes)
+        signature = hashlib.sha256(f"{function.__module__}{shape}".encode()).hexdigest()
+        self._name = f"{function.__name__}_{signature[:16]}"
 
     def __call__(self, arguments: tuple[Any, ...]) -> T:
         """Run compiled if the code is loaded, else interpreted. The result is the same."""
-        fast = self._entry._loaded.get(self._shape)
-        return fast(arguments) if fast else self._entry.interpreted(*arguments)
+        return self._code(arguments) if self._code else self._function(*arguments)
 
     @property
     def loaded(self) -> bool:
-        return self._shape in self._entry._loaded
+        return self._code is not None
 
-    @property
+    @cached_property
     def cached(self) -> bool:
         """Whether `load` will find the code on disk. Asking does not import numba."""
         return self._cacheable and any(_cache_folder().glob(f"*/*{self._name}*.nbi"))
@@ -99,21 +127,23 @@ class Specialised(Generic[T]):
             return
         with _compiling:
             if not self.loaded:
-                function = self._entry.interpreted
-                code = _compile(function, self._name, arguments, self._cacheable)
-                self._entry._loaded[self._shape] = code
+                self._code = _compile(self._function, self._name, arguments, self._cacheable)
 
-    @property
-    def _name(self) -> str:
-        function = self._entry.interpreted
-        signature = f"{function.__module__}{self._shape}".encode()
-        return f"{function.__name__}_{hashlib.sha256(signature).hexdigest()[:16]}"
+    def load_if_worthwhile(self, arguments: tuple[Any, ...], spent: float, ahead: float) -> None:
+        """Load once the seconds spent interpreting, and those `ahead`, outweigh the wait."""
+        self._seconds_interpreted += spent
+        seconds = self._seconds_interpreted + ahead
+        starting = 0.02 if "numba" in sys.modules else _SECONDS_TO_START
+        if seconds > starting and (self.cached or seconds > _SECONDS_TO_COMPILE):
+            self.load(arguments)
 
 
 def _shape(value: Any) -> Hashable:
     """What numba would specialise on, worked out without importing it."""
     if isinstance(value, np.ndarray):
         return value.dtype.char, value.ndim, value.flags.writeable, value.flags.c_contiguous
+    if isinstance(value, np.void):
+        return value.dtype
     if isinstance(value, tuple):
         return type(value), *map(_shape, value)
     return type(value).__name__

@@ -163,6 +163,11 @@ class World:
         )
         return ends
 
+    @property
+    def has_episodes(self) -> bool:
+        logged = self.log is not None and self.log.ended.any()
+        return bool(self.time_limit or self.terminal.any() or logged)
+
     @cached_property
     def mean_reward(self) -> Floats:
         """[s, a]: the expected reward R(s, a); 0 where the action is not offered."""

@@ -1,0 +1,50 @@
+"""Softmax: P(a) is proportional to exp(precision x Q(s, a))."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from mbrl_engine.arrays import Floats
+from mbrl_engine.jit import compiled
+from mbrl_engine.learner import Learner
+from mbrl_engine.parts import explorer
+from mbrl_engine.spec import Parameter
+
+_LARGEST_LOG = 200.0  # growth stops here, long after the choice has become greedy
+
+
+@explorer(
+    "softmax",
+    Parameter("precision", 2.0, "0 is random, and higher is greedier", 0, 1e12),
+    Parameter("growth", 1.0, "a state's precision is multiplied by this at each visit", 1e-3, 1e3),
+)
+@compiled
+class Softmax(NamedTuple):
+    """Better actions are likelier, and none is ruled out."""
+
+    precision: float
+    growth: float
+
+    def choose(self, learner: Learner, s: int, q: Floats, rng: np.random.Generator) -> int:
+        grown = min(learner.counts.visits[s] * math.log(self.growth), _LARGEST_LOG)
+        precision = self.precision * math.exp(grown)
+        chances, best, total = learner.scores, -np.inf, 0.0
+        for a in range(len(q)):
+            best = max(best, q[a])
+        for a in range(len(q)):
+            chances[a] = math.exp(precision * (q[a] - best)) if q[a] > -np.inf else 0.0
+            total += chances[a]
+        draw, below, choice = rng.random(), 0.0, -1
+        learner.clock["draw"], learner.clock["level"] = draw, precision
+        for a in range(len(q)):
+            chances[a] /= total
+            if chances[a] > 0 and below <= draw:
+                choice = a
+            below += chances[a]
+        return choice
+
+    def reason(self, learner: Learner) -> str:
+        clock = learner.clock
+        chance = learner.scores[clock["action"]]
+        return f"at precision {clock['level']:.3g} its chance was {chance:.2f}; drew {clock['draw']:.3f}"

@@ -1,0 +1,101 @@
+"""A run's past in flat memory: evenly spaced marks, thinned as they fill, some with snapshots."""
+
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from mbrl_engine.run import Run
+from mbrl_engine.snapshot import LARGE, Snapshot
+
+MOST_MARKS = 512
+BUDGET = 48 * 2**20  # bytes of snapshots; a run too large for that keeps `FEWEST`
+FEWEST = 4
+_ANCHORS = 8
+_BYTES_PER_WORK = 10  # a step or a backup takes as long as ten snapshots of this many bytes
+
+
+@dataclass
+class Mark:
+    step: int
+    total_reward: float
+    backups: int
+    snapshot: Snapshot | None = None
+    measured: dict[str, float] = field(default_factory=dict)  # what plots have worked out from it
+
+
+class History:
+    def __init__(self) -> None:
+        self.marks: dict[int, Mark] = {}  # at each multiple of `stride`
+        self.stride = 1
+        self.anchors: dict[int, Snapshot] = {}  # a few more snapshots, near where the user is
+        self._kept: dict[int, Snapshot] = {}  # the marks' snapshots
+        self._spacing = 1  # snapshots are kept at multiples of this
+
+    @property
+    def size(self) -> int:
+        """The bytes held in snapshots."""
+        return sum(snapshot.size for snapshot in (*self._kept.values(), *self.anchors.values()))
+
+    def next_mark(self, step: int) -> int:
+        return (step // self.stride + 1) * self.stride
+
+    def note(self, run: Run) -> None:
+        """Leave a mark, if one is due where the run stands."""
+        step = run.steps
+        if step % self.stride or step in self.marks:
+            return
+        mark = Mark(step, run.total_reward, run.backups)
+        if step == 0:
+            mark.snapshot = run.snapshot()
+        elif step % self._spacing == 0 and self._worth_keeping(run):
+            with suppress(OSError):  # with the disk full, rewinding just replays further
+                mark.snapshot = run.snapshot()
+        self.add(mark)
+
+    def add(self, mark: Mark) -> None:
+        self.marks[mark.step] = mark
+        if len(self.marks) > MOST_MARKS:
+            self.stride *= 2
+            self.marks = {at: kept for at, kept in self.marks.items() if at % self.stride == 0}
+            self._thin(self.stride)
+        if mark.snapshot and mark.step in self.marks:
+            self._kept[mark.step] = mark.snapshot
+            while len(self._kept) > max(FEWEST, BUDGET // mark.snapshot.size):
+                self._thin(2 * self._spacing)
+
+    def anchor(self, run: Run) -> None:
+        """Keep a snapshot of where the run stands, for a while."""
+        if run.steps in self._kept or run.steps in self.anchors:
+            return
+        with suppress(OSError):
+            snapshot = self.anchors[run.steps] = run.snapshot()
+            while len(self.anchors) > (2 if snapshot.large else _ANCHORS):
+                del self.anchors[next(iter(self.anchors))]
+
+    def latest(self, step: int) -> tuple[int, Snapshot]:
+        """The last snapshot at or before `step`, and its step."""
+        snapshots = self._kept | self.anchors
+        at = step if step in snapshots else max(at for at in snapshots if at <= step)
+        return at, snapshots[at]
+
+    def forget_from(self, step: int) -> None:
+        """Drop all that is known of `step` and after."""
+        self.marks = {at: mark for at, mark in self.marks.items() if at < step}
+        self._kept = {at: kept for at, kept in self._kept.items() if at < step}
+        self.anchors = {at: kept for at, kept in self.anchors.items() if at < step}
+        while self.stride > 1 and step < self.stride * MOST_MARKS // 4:
+            self.stride //= 2
+            self._spacing = max(self._spacing // 2, 1)
+
+    def _worth_keeping(self, run: Run) -> bool:
+        size = run.size
+        if size <= LARGE:
+            return True
+        last = self.marks[max(self._kept)]
+        return (run.steps + run.backups - last.step - last.backups) * _BYTES_PER_WORK >= size
+
+    def _thin(self, spacing: int) -> None:
+        self._spacing = max(self._spacing, spacing)
+        for at in [at for at in self._kept if at % self._spacing]:
+            del self._kept[at]
+            if at in self.marks:
+                self.marks[at].snapshot = None

@@ -1,0 +1,32 @@
+"""MBIE-EB (Strehl and Littman): R = rho / N + beta x (reward range) / sqrt(N)."""
+
+import math
+from typing import NamedTuple, Self
+
+from mbrl_engine.counts import Counts
+from mbrl_engine.jit import compiled
+from mbrl_engine.models.optimism import V_MAX, best_return
+from mbrl_engine.parts import model
+from mbrl_engine.spec import Parameter, Value
+from mbrl_engine.world import World
+
+
+@model("bonus", Parameter("beta", 0.35, "the bonus, as a share of the reward range", 0, 1e6), V_MAX)
+@compiled
+class Bonus(NamedTuple):
+    """Maximum likelihood, plus a reward bonus that fades as a pair is tried."""
+
+    bonus: float
+    start_value: float  # V_max
+    plain: bool = False
+
+    @classmethod
+    def build(cls, world: World, beta: float, v_max: Value) -> Self:
+        low, high = world.reward_range
+        return cls(beta * float(high - low), best_return(world, "auto", v_max))
+
+    def estimate(self, counts: Counts, s: int, a: int) -> tuple[float, float, float]:
+        n = counts.tries[s, a]
+        if n == 0:
+            return self.start_value, 0.0, 0.0
+        return counts.rho[s, a] / n + self.bonus / math.sqrt(n), 1 / n, 0.0

@@ -1,0 +1,75 @@
+"""Prioritized sweeping (Moore and Atkeson). When a backup moves U(s) from u, Equation 2 gives
+
+priority(s-) <- max(priority(s-), max over a- of T(s | s-, a-) x |U(s) - u|)
+"""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from mbrl_engine.jit import compiled
+from mbrl_engine.learner import Learner
+from mbrl_engine.parts import planner
+from mbrl_engine.planners.queue import Queue
+from mbrl_engine.planners.randomized import BUDGET
+from mbrl_engine.probe import POP, PUSH
+from mbrl_engine.world import World
+
+NEGLIGIBLE = 1e-12
+
+
+@planner("prioritized", BUDGET)
+@compiled
+class Prioritized(NamedTuple):
+    """Backs up the state just left, then the states that its change matters most to."""
+
+    budget: int
+    queue: Queue  # it persists: what one step's budget leaves undone is done later
+
+    @classmethod
+    def build(cls, world: World, budget: int) -> Self:
+        return cls(budget, Queue.empty(world.n_states))
+
+    def update(self, learner: Learner, s: int) -> None:
+        queue = self.queue
+        queue.raise_to(s, np.inf, s)
+        for _ in range(self.budget + 1):
+            if queue.fill["length"] == 0:
+                break
+            priority = queue.priority[1]
+            s = queue.take_top()
+            learner.probe.note(POP, s, priority, float(queue.cause[s]))
+            u = learner.set_value(s, learner.best_value(s))
+            if abs(learner.U[s] - u) > NEGLIGIBLE:
+                self.push_predecessors(learner, s, abs(learner.U[s] - u))
+            learner.report_backup(s, u, learner.U[s])
+
+    def push_predecessors(self, learner: Learner, s: int, change: float) -> None:
+        table, links = learner.table, learner.counts.links
+        n_states, n_actions = table.reward.shape
+        if table.spreads:  # a prior makes every state a predecessor
+            for before in range(n_states):
+                spread = 0.0
+                for a in range(n_actions):
+                    spread = max(spread, table.spread[before, a])
+                self.push(learner, before, spread / n_states, change, s)
+        link = learner.counts.first_link[s]
+        while link:
+            before, a = links[link, 0], links[link, 1]
+            T = table.weight[before, a] * table.seen[table.start[before, a] + links[link, 2]]
+            if table.spreads:
+                T += table.spread[before, a] / n_states
+            self.push(learner, before, T, change, s)
+            link = links[link, 3]
+
+    def push(self, learner: Learner, before: int, T: float, change: float, s: int) -> None:
+        if T * change > NEGLIGIBLE:
+            learner.probe.note(PUSH, before, T, self.queue.priority_of(before))
+            self.queue.raise_to(before, T * change, s)
+
+    def catch_up(self, learner: Learner) -> None:
+        """Queue each state by how far its value is from its backup."""
+        for s in range(len(learner.U)):
+            gap = abs(learner.best_value(s) - learner.U[s])
+            if gap > NEGLIGIBLE:
+                self.queue.raise_to(s, gap, s)

@@ -1,0 +1,23 @@
+"""The randomized update, a relative of Sutton's Dyna."""
+
+from typing import NamedTuple
+
+from mbrl_engine.jit import compiled
+from mbrl_engine.learner import Learner
+from mbrl_engine.parts import planner
+from mbrl_engine.spec import Parameter
+
+BUDGET = Parameter("budget", 5, "backups a step, after the state just left", 0, 10**7)
+
+
+@planner("randomized", BUDGET)
+@compiled
+class Randomized(NamedTuple):
+    """Backs up the state just left, then a few states at random."""
+
+    budget: int
+
+    def update(self, learner: Learner, s: int) -> None:
+        learner.backup(s)
+        for _ in range(self.budget):
+            learner.backup(int(learner.rng.random() * len(learner.U)))
