@@ -304,10 +304,11 @@ class Run:
 
     def _adopt(self, machine: Machine, *, same_types: bool = False) -> None:
         self.machine = machine
+        # The probe only watches, and a part's `scratch` carries nothing from step to step.
         self.arrays = {
             name: array
             for name, array in leaves(machine).items()
-            if not name.startswith("learner.probe.")  # it watches the run, and is no part of it
+            if ".probe." not in name and ".scratch." not in name
         }
         if not same_types:
             self._learn = learn.specialise(machine, self._log, self._until, *_NO_MARKS)
