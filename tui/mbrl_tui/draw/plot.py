@@ -1,0 +1,214 @@
+"""The one line plot: braille dots, with axes, bands and a legend, in about a millisecond."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from mbrl_engine.arrays import Array, Floats
+from mbrl_tui.draw.canvas import Canvas, cells, shorten
+from mbrl_tui.draw.palette import mix
+
+_DOT_BITS = np.array([[0x01, 0x08], [0x02, 0x10], [0x04, 0x20], [0x40, 0x80]])  # [down, across]
+_BRAILLE = np.array([" ", *(chr(0x2800 + bits) for bits in range(1, 256))], object)
+_MARKERS = "●▲■◆▼+x"  # so that solid lines differ by more than colour
+
+
+@dataclass(frozen=True)
+class Series:
+    label: str
+    x: ArrayLike  # rising
+    y: ArrayLike  # NaN is left out
+    colour: str | None = None  # the palette's next by default
+    dashed: bool = False  # for a reference, such as the optimum
+    band: tuple[ArrayLike, ArrayLike] | None = None  # low and high at each x
+
+
+@dataclass(frozen=True)
+class Plot:
+    series: Sequence[Series]
+    x_label: str = "step"
+    y_label: str = ""  # heads the legend
+    log_x: bool = False
+    log_y: bool = False
+    x_range: tuple[float, float] | None = None
+    y_range: tuple[float, float] | None = None
+    y_names: Callable[[int], str] | None = None  # for a y that is a whole number with a name
+
+
+@dataclass(frozen=True)
+class _Axis:
+    low: float  # logarithms on a log axis
+    high: float
+    log: bool
+
+    @classmethod
+    def fitting(cls, values: Floats, given: tuple[float, float] | None, log: bool) -> "_Axis":
+        known = _scaled(values if given is None else given, log)
+        known = known[np.isfinite(known)]
+        low, high = (float(known.min()), float(known.max())) if len(known) else (0.0, 0.0)
+        if high - low <= 1e-9 * max(abs(low), abs(high)):
+            high = low + max(1.0, abs(low) / 10)
+        return cls(low, high, log)
+
+    def place(self, values: ArrayLike) -> Floats:
+        """From 0 at the low end to 1 at the high. On a log axis, 0 lies at the low end."""
+        return ((_scaled(values, self.log) - self.low) / (self.high - self.low)).clip(0, 1)
+
+    def ticks(self, most: int, whole: bool = False) -> list[float]:
+        """Round values on the axis; its two ends where fewer than two of those fit."""
+        rough = (self.high - self.low) / max(most - 1, 1)
+        unit = 10.0 ** math.floor(math.log10(rough))
+        gap = next(unit * n for n in (1, 2, 5, 10) if unit * n >= rough * 0.999)
+        gap = max(gap, 1) if self.log or whole else gap
+        first, last = math.ceil(self.low / gap - 1e-9), math.floor(self.high / gap + 1e-9)
+        found = [n * gap for n in range(first, last + 1)] if last > first else [self.low, self.high]
+        return [10**tick if self.log else tick for tick in found]
+
+
+def draw_plot(canvas: Canvas, plot: Plot) -> None:
+    """Fill the canvas: a legend on top, and the plot with its axes beneath."""
+    colours = _colours(canvas, plot)
+    markers = _markers(plot)
+    top = _draw_legend(canvas, plot, colours, markers)
+    height = canvas.height - top - 1
+    if height < 1 or canvas.width < 12:
+        return
+    xs = [np.zeros(0), *(np.asarray(series.x, float) for series in plot.series)]
+    ys = [np.zeros(0), *(np.asarray(series.y, float) for series in plot.series)]
+    ys += [np.asarray(edge, float) for series in plot.series for edge in series.band or ()]
+    across = _Axis.fitting(np.concatenate(xs), plot.x_range, plot.log_x)
+    up = _Axis.fitting(np.concatenate(ys), plot.y_range, plot.log_y)
+    left = _draw_y_axis(canvas, plot, up, top, height)
+    _draw_x_axis(canvas, plot, across, left, top + height)
+
+    shape = height, canvas.width - left
+    bits, inks = np.zeros(shape, int), np.full(shape, canvas.palette.text, object)
+    papers = np.full(shape, canvas.palette.background, object)
+    marks = []
+    for i in reversed(range(len(plot.series))):  # the first is drawn last, on top
+        series, x = plot.series[i], across.place(plot.series[i].x)
+        if series.band and not canvas.palette.line_art:
+            low, high = (_resampled(x, up.place(edge), shape[1]) for edge in series.band)
+            rows = np.arange(height)[::-1, None]
+            inside = (rows + 0.5 >= low * height) & (rows + 0.5 <= high * height)
+            papers[inside] = mix(canvas.palette.background, colours[i], 0.22)
+        own = _dots(x, up.place(series.y), shape, series.dashed)
+        bits, inks[own > 0] = np.where(own > 0, own, bits), colours[i]
+        columns = np.flatnonzero(own.any(axis=0))
+        if markers[i] and len(columns):
+            column = columns[int(len(columns) * (1 - (i + 0.5) / (len(markers) + 3))) - 1]
+            marks.append((int(column), int(own[:, column].argmax()), markers[i], colours[i]))
+    for row, line in enumerate(
+        zip(_BRAILLE[bits].tolist(), inks.tolist(), papers.tolist(), strict=True)
+    ):
+        canvas.paint(left, top + row, *line)
+    for column, row, marker, colour in marks:
+        canvas.text(left + column, top + row, marker, colour)
+
+
+def tick_label(value: float) -> str:
+    """A number on an axis, in a few characters."""
+    size = abs(value)
+    if size >= 1e12 or 0 < size < 1e-3:
+        return f"{value:.2g}".replace("e-0", "e-").replace("e+", "e")
+    for scale, suffix in ((1e9, "G"), (1e6, "M"), (1e4, "k")):
+        if size >= scale:
+            return f"{value / min(scale, 1e3 if suffix == 'k' else scale):.4g}{suffix}"
+    return f"{value:z.4g}" if size >= 100 else f"{value:z.3g}"
+
+
+def _scaled(values: ArrayLike, log: bool) -> Floats:
+    numbers = np.asarray(values, float)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return np.log10(numbers) if log else numbers
+
+
+def _resampled(x: Floats, y: Floats, columns: int) -> Floats:
+    """y at each of evenly spaced columns; NaN beyond the data."""
+    known = ~np.isnan(x + y)
+    if not known.any():
+        return np.full(columns, np.nan)
+    x, y = np.rint(x[known] * (columns - 1)), y[known]
+    return np.asarray(np.interp(np.arange(columns), x, y, np.nan, np.nan))
+
+
+def _dots(x: Floats, y: Floats, shape: tuple[int, int], dashed: bool) -> Array:
+    """The braille bits of one line, for each cell."""
+    down, across = 4 * shape[0], 2 * shape[1]
+    level = _resampled(x, y, across)
+    # Each column of dots reaches half-way to its neighbours, and covers its own extremes.
+    halfway = (level[1:] + level[:-1]) / 2
+    reach = np.stack([level, np.append(halfway, np.nan), np.append(np.nan, halfway)])
+    low, high = np.fmin.reduce(reach), np.fmax.reduce(reach)
+    known = ~np.isnan(x + y)
+    columns = np.rint(x[known] * (across - 1)).astype(int)
+    np.fmin.at(low, columns, y[known])
+    np.fmax.at(high, columns, y[known])
+    rows = np.arange(down)[::-1, None]
+    lit = (rows >= np.rint(low * (down - 1))) & (rows <= np.rint(high * (down - 1)))
+    if dashed:
+        lit[:, np.arange(across) % 4 > 1] = False
+    found: Array = (lit.reshape(shape[0], 4, shape[1], 2) * _DOT_BITS[:, None]).sum(axis=(1, 3))
+    return found
+
+
+def _colours(canvas: Canvas, plot: Plot) -> list[str]:
+    spare = canvas.palette.series
+    return [series.colour or spare[i % len(spare)] for i, series in enumerate(plot.series)]
+
+
+def _markers(plot: Plot) -> list[str]:
+    solid = [i for i, series in enumerate(plot.series) if series.label and not series.dashed]
+    markers = [""] * len(plot.series)
+    for n, i in enumerate(solid if len(solid) > 1 else ()):
+        markers[i] = _MARKERS[n % len(_MARKERS)]
+    return markers
+
+
+def _draw_legend(canvas: Canvas, plot: Plot, colours: list[str], markers: list[str]) -> int:
+    """Returns the rows used."""
+    x, y = canvas.text(0, 0, plot.y_label, canvas.palette.faint) + 2 * bool(plot.y_label), 0
+    for series, colour, marker in zip(plot.series, colours, markers, strict=True):
+        if series.label:
+            entry = f"{marker or ('╌' if series.dashed else '─')} {series.label}"
+            if x and x + len(cells(entry)) > canvas.width and y + 1 < canvas.height // 3:
+                x, y = 0, y + 1
+            x = canvas.text(x, y, shorten(entry, canvas.width - x), colour) + 2
+    return y + 1 if x else 0
+
+
+def _draw_y_axis(canvas: Canvas, plot: Plot, axis: _Axis, top: int, height: int) -> int:
+    """Returns the first column to its right."""
+    names = plot.y_names
+    labels = {
+        round((1 - float(axis.place(tick))) * (4 * height - 1)) // 4: (
+            shorten(names(round(tick)), 8) if names else tick_label(tick)
+        )
+        for tick in axis.ticks(max(min(height, 3), height // 2 + 1), whole=bool(names))
+    }
+    width = max(4, *(len(cells(label)) for label in labels.values()))
+    for row in range(height):
+        label = labels.get(row, "")
+        canvas.text(width - len(cells(label)), top + row, label, canvas.palette.faint)
+        canvas.text(width, top + row, "┤" if label else "│", canvas.palette.line)
+    return width + 1
+
+
+def _draw_x_axis(canvas: Canvas, plot: Plot, axis: _Axis, left: int, y: int) -> None:
+    """The labels sit in the axis line, which saves a row."""
+    width = canvas.width - left
+    canvas.text(left - 1, y, "└" + "─" * width, canvas.palette.line)
+    whole = axis.high - axis.low > 1 or plot.x_label == "step"
+    ticks = axis.ticks(max(width // 10, 2), whole)
+    free_from = left
+    for tick in ticks:
+        label = tick_label(tick)
+        if tick == ticks[0]:
+            label = f"{plot.x_label} {label}".strip()
+        x = left + round(float(axis.place(tick)) * (width - 1)) - len(label) // 2
+        x = max(min(x, canvas.width - len(label)), left)
+        if x >= free_from:
+            free_from = canvas.text(x, y, label, canvas.palette.faint) + 2

@@ -1,0 +1,71 @@
+"""Coloured, wrapped text and bars on a canvas."""
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from mbrl_tui.draw.canvas import Canvas, cells, shorten
+
+_EIGHTHS = " ▏▎▍▌▋▊▉"
+_WORDS = re.compile(r"[^ ]+ *| +")
+
+
+class Span(NamedTuple):
+    text: str
+    ink: str = "text"  # the name of one of the palette's colours
+    bold: bool = False
+
+
+Line = Sequence[Span | str]
+
+
+def write(canvas: Canvas, x: int, y: int, line: Line) -> int:
+    """Write one line, cut with an ellipsis at the canvas's edge. Returns the next x."""
+    for span in _spans(line):
+        text = shorten(span.text, canvas.width - x)
+        x = canvas.text(x, y, text, getattr(canvas.palette, span.ink), bold=span.bold)
+    return x
+
+
+def width_of(line: Line) -> int:
+    return sum(len(cells(span.text)) for span in _spans(line))
+
+
+def wrapped(line: Line, width: int, indent: int = 0) -> list[Line]:
+    """`line` broken between words, with all but its first row indented."""
+    if width_of(line) <= width:
+        return [line]
+    rows: list[list[Span | str]] = [[]]
+    x = 0
+    for span in _spans(line):
+        for word in _WORDS.findall(span.text):
+            if x > indent and x + len(cells(word.rstrip())) > width:
+                rows.append([" " * indent])
+                x = indent
+            rows[-1].append(span._replace(text=word[: max(width - x, len(word.rstrip()))]))
+            x += len(cells(word))
+    return list(rows)
+
+
+def write_paragraphs(canvas: Canvas, lines: Iterable[Line], top: int = 0, indent: int = 0) -> bool:
+    """Write wrapped lines from row `top` down. Returns False if they did not all fit."""
+    y = top
+    for line in lines:
+        for row in wrapped(line, canvas.width, indent):
+            if y >= canvas.height:
+                return False
+            write(canvas, 0, y, row)
+            y += 1
+    return True
+
+
+def bar(fraction: float, width: int) -> str:
+    """A bar that fills this fraction of `width` cells; anything above zero shows."""
+    if not fraction > 0 or width < 1:
+        return ""
+    whole, part = divmod(max(round(min(fraction, 1) * width * 8), 1), 8)
+    return ("█" * whole + _EIGHTHS[part]).rstrip()
+
+
+def _spans(line: Line) -> Iterable[Span]:
+    return (Span(piece) if isinstance(piece, str) else piece for piece in line)
