@@ -153,7 +153,7 @@ def _start(env: Any, n_states: int) -> Floats:
     """The environment's own start distribution, or else what 10,000 resets show of it."""
     inner = env.unwrapped
     for attribute in ("initial_state_distrib", "isd"):
-        if np.shape(weights := getattr(inner, attribute, None)) == (n_states,):
+        if np.shape(weights := getattr(inner, attribute, ())) == (n_states,):
             return np.asarray(weights, np.float64)
     seen = [inner.reset(seed=None if draw else 0)[0] for draw in range(10_000)]
     counts = np.bincount(np.array(seen) - inner.observation_space.start, minlength=n_states)

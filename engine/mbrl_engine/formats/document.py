@@ -10,6 +10,7 @@ import msgspec
 import numpy as np
 
 from mbrl_engine.errors import InputError, unknown
+from mbrl_engine.formats.names import clean_name
 from mbrl_engine.formats.outcomes import (
     Settings,
     left_states,
@@ -17,7 +18,7 @@ from mbrl_engine.formats.outcomes import (
     world_from_rows,
 )
 from mbrl_engine.formats.records import read_records
-from mbrl_engine.formats.rows import Rows, clean_name
+from mbrl_engine.formats.rows import Rows
 from mbrl_engine.spec import GAMMA, Parameter
 from mbrl_engine.world import World, check_size
 from mbrl_engine.worlds import TIME_LIMIT

@@ -47,8 +47,14 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
                 draft.replace(target)
 
 
-def check_writable(path: str | os.PathLike[str]) -> None:
-    """Raise now what `replacing(path)` would raise after the work. Changes nothing."""
+def check_writable(path: str | os.PathLike[str], sources: Iterable[str] = ()) -> None:
+    """Raise now what `replacing(path)` would raise after the work. Changes nothing.
+
+    `sources` are what the work reads, and `path` must not be one of them.
+    """
+    for source in filter(os.path.isfile, sources):
+        if os.path.isfile(path) and os.path.samefile(path, source):
+            raise InputError(f"writing {os.fspath(path)} would overwrite the input, {source}")
     with _reporting(path):
         existing = _inspect(path)
         if not existing or (stat.S_ISREG(existing.st_mode) and not _own_output(existing)):

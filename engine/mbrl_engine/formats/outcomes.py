@@ -8,8 +8,9 @@ import numpy as np
 
 from mbrl_engine.arrays import Flags, Floats, Ints
 from mbrl_engine.errors import InputError, unknown
+from mbrl_engine.formats.names import NO_STATE, clean_name
 from mbrl_engine.formats.numbers import DecimalCommas, Numerals
-from mbrl_engine.formats.rows import NO_STATE, Rows, clean_name
+from mbrl_engine.formats.rows import Rows
 from mbrl_engine.spec import GAMMA
 from mbrl_engine.world import World
 from mbrl_engine.worlds import TIME_LIMIT
@@ -108,8 +109,7 @@ def world_from_rows(rows: Rows, settings: Settings, **extras: Any) -> World:
         end_episodes(rows, live)
     if start is not None:
         start = np.pad(start, (0, len(rows.states) - len(start)))
-    order = np.flatnonzero(kept)
-    order, chance = _merged(rows, order, rows.probability)
+    order, chance = _merged(rows, np.flatnonzero(kept), rows.probability)
     return World.from_outcomes(
         rows.state[order],
         rows.action[order],

@@ -1,30 +1,27 @@
 """From cells of text to columns of numbers. Every table and log comes through here.
 
-A reader hands over a few thousand rows at a time, so ten million rows never exist as strings.
+A reader hands over a few hundred rows at a time, so ten million rows never exist as strings.
 """
 
 import re
-import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import count
 from typing import NamedTuple
 
 import numpy as np
 
 from mbrl_engine.arrays import Array, Flags, Floats, Ints
 from mbrl_engine.errors import InputError
+from mbrl_engine.formats.names import Numbering, renumber
 from mbrl_engine.formats.numbers import DecimalCommas, Numerals
 from mbrl_engine.world import MAX_REWARD, MAX_STATES, ROUNDING, check_size
 
-BATCH = 2000  # rows at a time: few enough to stay in the processor's cache
-NO_STATE = -1  # the next state of a terminated row that gives none
+BATCH = 600  # rows at a time: too few to wake the garbage collector or leave the cache
 
 _YES = ("1", "1.0", "1,0", "true", "t", "yes", "y", "wahr", "vrai", "verdadero")
 _NO = ("0", "0.0", "0,0", "false", "f", "no", "n", "falsch", "faux", "falso", "")
 _TRUTH = dict.fromkeys(_YES, True) | dict.fromkeys(_NO, False)
-_WHOLE = re.compile(r"-?[0-9]{1,18}")
 _POINT_ZERO = re.compile(r"-?[0-9]+\.0+")
 
 
@@ -61,11 +58,6 @@ class Rows:
         return InputError(f"{self.unit} {self.line[row]}: {cause}")
 
 
-def clean_name(cell: str) -> str:
-    """A name without its padding, and with one spelling for each accented letter."""
-    return unicodedata.normalize("NFC", cell.strip())
-
-
 def collect(
     batches: Callable[[], Iterable[Batch]], unit: str = "line", points_in_doubt: bool = False
 ) -> Rows:
@@ -80,8 +72,7 @@ def collect(
 class _Collector:
     def __init__(self, numerals: Numerals, unit: str) -> None:
         self._numerals, self._unit = numerals, unit
-        self._states: dict[str, int] = defaultdict(count().__next__)
-        self._actions: dict[str, int] = defaultdict(count().__next__)
+        self._states, self._actions = Numbering(), Numbering()
         self._parts: dict[str, list[Array]] = defaultdict(list)
 
     def read(self, batches: Iterable[Batch]) -> Rows:
@@ -102,16 +93,15 @@ class _Collector:
             )
         column = {role: np.concatenate(self._parts.pop(role)) for role in list(self._parts)}
         rows = Rows(
-            states=list(map(clean_name, self._states)),
-            actions=list(map(clean_name, self._actions)),
+            states=self._states.take_names(),
+            actions=self._actions.take_names(),
             probability=column.get("probability"),
             unit=self._unit,
             notes=notes,
             unused=list(unused),
             mark=self._numerals.mark,
-            **{role: column[role] for role in column.keys() - {"probability"}},  # type: ignore[arg-type]
+            **{role: column[role] for role in column.keys() - {"probability"}},
         )
-        self._states.clear()
         _settle_names(rows)
         return rows
 
@@ -121,8 +111,8 @@ class _Collector:
             raise InputError(f"{self._unit} {lines[0]}: some rows have a probability, some not")
         parts["line"].append(np.fromiter(lines, np.int32, len(lines)))
         for role in ("state", "action", "next_state"):
-            code = (self._actions if role == "action" else self._states).__getitem__
-            parts[role].append(np.fromiter(map(code, columns[role]), np.int32, len(lines)))
+            numbering = self._actions if role == "action" else self._states
+            parts[role].append(numbering.numbers(columns[role]))
         if max(len(self._states), len(self._actions)) > MAX_STATES:
             raise InputError(f"it has more than the limit of {MAX_STATES:,} states or actions")
         parts["reward"].append(self._numbers("reward", columns, lines, -MAX_REWARD, MAX_REWARD))
@@ -178,10 +168,10 @@ class _Collector:
 def _settle_names(rows: Rows) -> None:
     """Give each name one number, in a natural order, and refuse missing names."""
     _drop_point_zero(rows)
-    rows.states, (rows.state, rows.next_state) = _renumber(
+    rows.states, (rows.state, rows.next_state) = renumber(
         rows.states, [rows.state, rows.next_state]
     )
-    rows.actions, (rows.action,) = _renumber(rows.actions, [rows.action])
+    rows.actions, (rows.action,) = renumber(rows.actions, [rows.action])
     for what, blank in (
         ("state", rows.state < 0),
         ("action", rows.action < 0),
@@ -202,19 +192,3 @@ def _drop_point_zero(rows: Rows) -> None:
         if dotted[one].all() and not dotted[other].any():
             for state in np.flatnonzero(dotted):
                 rows.states[state] = rows.states[state].partition(".")[0]
-
-
-def _renumber(names: list[str], columns: list[Ints]) -> tuple[list[str], list[Ints]]:
-    """Whole numbers go in order of size, and other names as they come, column by column."""
-    if all(map(_WHOLE.fullmatch, filter(None, names))):
-        rank = np.fromiter((int(name or 0) for name in names), np.int64, len(names))
-    else:
-        size = len(columns[0])
-        rank = np.full(len(names), len(columns) * size)
-        for index, column in enumerate(columns):
-            np.minimum.at(rank, column, np.arange(index * size, (index + 1) * size))
-    order = np.argsort(rank, kind="stable")
-    numbers = defaultdict(count().__next__, {"": NO_STATE})
-    renumbered = np.empty(len(names), np.int32)
-    renumbered[order] = list(map(numbers.__getitem__, map(names.__getitem__, order.tolist())))
-    return list(numbers)[1:], [renumbered[column] for column in columns]
