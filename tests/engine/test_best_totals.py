@@ -6,10 +6,10 @@ from functools import cache
 import numpy as np
 import pytest
 from pytest import approx
-from small_worlds import drawn, written
 
 from mbrl_engine.solve import BestTotals, best_episode_total, best_totals, totals
 from mbrl_engine.worlds import load_world
+from small_worlds import drawn, written
 
 
 @pytest.mark.parametrize(

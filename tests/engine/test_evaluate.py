@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 from pytest import approx
-from small_worlds import dense, drawn, slippery, written
 
 from mbrl_engine.errors import InputError
 from mbrl_engine.solve import evaluate, start_value, table
 from mbrl_engine.worlds import load_world
+from small_worlds import dense, drawn, slippery, written
 
 
 def test_random_play_at_421():

@@ -10,12 +10,12 @@ import pytest
 from pytest import approx
 from scipy.optimize import linprog
 from scipy.sparse import csr_array
-from small_worlds import dense, drawn, slippery, written
 
 from mbrl_engine.solve import Unbounded, action_values, evaluate, iterate, solve, table
 from mbrl_engine.solve.sweep import SWEEP
 from mbrl_engine.world import World
 from mbrl_engine.worlds import load_world
+from small_worlds import dense, drawn, slippery, written
 
 
 @pytest.fixture(params=["dense", "sparse"])

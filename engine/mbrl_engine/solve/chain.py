@@ -38,7 +38,8 @@ def gains(P: Matrix, r: Floats, loop: Ints) -> Floats:
     # A reward that is met too seldom to show in the mean still adds up, if none offsets it.
     pays, costs = (np.isin(loop, loop[(loop >= 0) & some]) for some in (r > 0, r < 0))
     least = (pays.astype(float) - costs) * np.finfo(float).tiny
-    return np.where(np.abs(gain) > CANCELLED * size, gain, least)
+    mean: Floats = np.where(np.abs(gain) > CANCELLED * size, gain, least)
+    return mean
 
 
 def _swing(P: Matrix, r: Floats, loop: Ints) -> Floats:

@@ -1,8 +1,4 @@
-"""The best values for gamma below 1, by the quickest method that suits the world.
-
-Every method ends in the same test. If one backup changes each value by between `low` and `high`,
-then all later backups add between gamma / (1 - gamma) times each (MacQueen's bounds).
-"""
+"""The best values for gamma below 1, by the quickest method that suits the world."""
 
 import numpy as np
 
@@ -10,6 +6,8 @@ from mbrl_engine.arrays import Floats, Ints
 from mbrl_engine.solve.improve import first_of_tied, policy_iteration
 from mbrl_engine.solve.linear import discounted_sum
 from mbrl_engine.solve.table import Table
+
+TOLERANCE = 1e-9
 
 
 def solve_discounted(table: Table, tolerance: float) -> tuple[Ints, Floats, float]:

@@ -35,7 +35,7 @@ def components(P: Matrix) -> Ints:
         graph.sum_duplicates()  # SciPy's search can loop for ever on a repeated edge
         return connected_components(graph, connection="strong")[1]
     reach, known = (P > 0) | np.eye(len(P), dtype=bool), 0
-    while known < (known := np.count_nonzero(reach)):
+    while known < (known := int(np.count_nonzero(reach))):
         paths = reach.astype(np.float32)
         reach = paths @ paths > 0
     labels: Ints = (reach & reach.T).argmax(1)

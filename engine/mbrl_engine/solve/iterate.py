@@ -1,129 +1,121 @@
-"""Modified policy iteration for large discounted worlds, on two cores."""
+"""Modified policy iteration, for large discounted worlds.
+
+If one backup changes each value by between `low` and `high`, then all later backups add between
+gamma / (1 - gamma) times each (MacQueen's bounds). So it is the spread of the changes that has to
+become small, and not their size.
+"""
 
 import math
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
-from typing import Any
+from itertools import pairwise
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from mbrl_engine.arrays import Floats, Ints
-from mbrl_engine.solve.sweep import SWEEP
-from mbrl_engine.solve.table import Matrix, Table
+from mbrl_engine.solve.block import Block
+from mbrl_engine.solve.table import Table, dot
 
 LARGE = 300_000  # outcomes, from which a second thread and a compile are worth their cost
+SHARED = 1_000_000  # outcomes in one pass, from which handing half to the thread saves time
 BRIEF = 1e9  # outcomes that SciPy gets through in less time than a compile takes
-MOST_ROUNDS = 400  # of sweeps in place, before exact evaluation is the better bet
+FOLLOWS = 30  # the most passes along the policy between two backups
+SWEEPS = 16  # in one round
+MOST_ROUNDS = 300  # before exact evaluation is the better bet
 
 
-class _Block:
-    """A range of states, which one thread works on."""
+def iterate(table: Table, tolerance: float) -> tuple[Ints, Floats, float]:
+    """The best policy, its values and their error bound, which is inf if this is too slow a way.
 
-    def __init__(self, table: Table, low: int, high: int) -> None:
-        self.states, self.gamma = slice(low, high), table.gamma
-        n_states, self.n_actions = table.shape
-        self.R = table.R[low * self.n_actions : high * self.n_actions]
-        first = table.T.indptr[low * self.n_actions : high * self.n_actions + 1]
-        # Set by hand, because the constructor copies a small share of a large array.
-        self.T: Matrix = csr_array((len(self.R), n_states))
-        self.T.indptr = first - first[0]
-        self.T.indices = table.T.indices[first[0] : first[-1]]
-        self.T.data = table.T.data[first[0] : first[-1]]
-        self.first_rows = table.first_rows[: high - low]
-        self.policy = np.zeros(high - low, np.int32)
-        self._chain: tuple[Matrix, Floats] | None = None
-
-    def chain(self) -> tuple[Matrix, Floats]:
-        """The policy's own rows of T and R, packed together."""
-        if self._chain is None:
-            rows = self.first_rows + self.policy
-            self._chain = self.T[rows], self.R[rows]
-        return self._chain
-
-    def back_up(self, discounted: Floats, result: Floats) -> None:
-        q = self.T @ discounted
-        q += self.R
-        self.q = q.reshape(-1, self.n_actions)
-        self._adopt(self.q.argmax(1).astype(np.int32))
-        result[self.states] = q[self.first_rows + self.policy]
-
-    def follow(self, discounted: Floats, result: Floats) -> None:
-        P, r = self.chain()
-        np.add(P @ discounted, r, out=result[self.states])
-
-    def sweep(self, values: Floats, result: Floats, follows: int) -> None:
-        """Sweep in place, up and down: twice over every action, then along the policy."""
-        own, policy = values.copy(), self.policy.copy()
-        for turn in range(2):
-            self._sweep(self.T, self.R, own, policy, turn)
-        self._adopt(policy)
-        unused = np.empty_like(policy)
-        for turn in range(follows):
-            self._sweep(*self.chain(), own, unused, turn)
-        result[self.states] = own[self.states]
-
-    def _sweep(self, T: Matrix, R: Floats, values: Floats, policy: Ints, turn: int) -> None:
-        table = T.indptr.view(np.uint32), T.indices.view(np.uint32), T.data, R, self.gamma
-        SWEEP(True, *table, values, policy, self.states.start, turn % 2 == 0)
-
-    def _adopt(self, policy: Ints) -> None:
-        if not np.array_equal(policy, self.policy):
-            self.policy, self._chain = policy, None
+    Backing up all states at once suits a well-mixed world: the error soon becomes the same in
+    every state, and the bounds take it out. On a map it stalls, and sweeps in place do better.
+    """
+    n_states, n_actions = table.shape
+    cost = table.T.nnz * (4 + FOLLOWS / n_actions) + 60 * n_states + 300_000  # of one turn
+    with ThreadPoolExecutor(1) as pool:
+        run = _Iteration(table, tolerance, pool)
+        values, turns, swept = np.zeros(n_states), 0, False
+        while True:
+            after = run.each(Block.back_up, table.gamma * values)
+            spread, enough = float(np.ptp(after - values)), run.enough(after)
+            if spread <= enough:
+                return run.finish(values, after)
+            values, quick = run.follow(after, spread, enough)
+            turns += 1
+            # At worst, each pass gains only a factor of gamma.
+            to_come = math.log(spread / enough) / (FOLLOWS * (1 - table.gamma))
+            if (quick and turns < 30) or (turns + to_come) * cost < BRIEF:
+                continue
+            if swept or not run.large:
+                return run.rows(), values, math.inf
+            values, turns, swept = run.sweep(), 0, True
 
 
 class _Iteration:
-    """The blocks read the old values and write their share of the new, so threads never race."""
-
     def __init__(self, table: Table, tolerance: float, pool: ThreadPoolExecutor) -> None:
-        self.table, self.pool, self.large = table, pool, table.T.nnz >= LARGE
-        n_states = table.shape[0]
-        cuts = [0, n_states // 2, n_states] if self.large and n_states > 1 else [0, n_states]
-        self.blocks = [_Block(table, *ends) for ends in zip(cuts, cuts[1:], strict=False)]
-        self.tolerance = tolerance
+        self.table, self.tolerance, self.pool = table, tolerance, pool
+        self.large = table.T.nnz >= LARGE
+        # Two blocks whatever the machine has, so that the result is the same on all.
+        cuts = {0, table.shape[0] // 2 * self.large, table.shape[0]}
+        self.blocks = [Block(table, low, high) for low, high in pairwise(sorted(cuts))]
 
-    def each(self, work: Callable[..., None], values: Floats, **options: Any) -> Floats:
+    def each(
+        self, work: Callable[..., None], values: Floats, *more: int, shared: bool = True
+    ) -> Floats:
+        """The new values, after each block has done `work`."""
         result = np.empty_like(values)
-        job = partial(work, **options)
-        others = [self.pool.submit(job, block, values, result) for block in self.blocks[1:]]
-        job(self.blocks[0], values, result)
-        for other in others:
-            other.result()
+        mine, theirs = (self.blocks[:1], self.blocks[1:]) if shared else (self.blocks, [])
+        jobs = [self.pool.submit(work, block, values, result, *more) for block in theirs]
+        for block in mine:
+            work(block, values, result, *more)
+        for job in jobs:
+            job.result()
         return result
 
     def enough(self, values: Floats) -> float:
         """The spread of changes at which to stop. Tiny values get a tolerance to match."""
         tolerance = self.tolerance * min(1, np.abs(values).max())
-        return max(tolerance * (1 - self.table.gamma), 2 * self.table.rounding(values))
+        return max(tolerance * (1 - self.table.gamma), 2 * self.table.rounding(values), 1e-300)
 
-    def back_up(self, values: Floats) -> tuple[Floats, float]:
-        """One backup of every state, and the spread of the changes that it makes."""
-        after = self.each(_Block.back_up, self.table.gamma * values)
-        return after, float(np.ptp(after - values))
-
-    def follow(self, values: Floats, spread: float, goal: float) -> tuple[Floats, bool]:
-        """Evaluate the policy until the spread is down to `goal`; say whether that was quick."""
-        for _ in range(10):
+    def follow(self, values: Floats, spread: float, enough: float) -> tuple[Floats, bool]:
+        """Evaluate the policy, the more closely the less it has changed. Was that quick?"""
+        switched = sum(block.switched for block in self.blocks) / len(values)
+        goal = max(enough, spread * min(0.2, 3 * switched))
+        shared = self.table.T.nnz >= SHARED * self.table.shape[1]
+        for _ in range(FOLLOWS // 3):
             for _ in range(3):
-                before, values = values, self.each(_Block.follow, self.table.gamma * values)
+                before = values
+                values = self.each(Block.follow, self.table.gamma * values, shared=shared)
             last, spread = spread, float(np.ptp(values - before))
-            if spread <= goal:
+            quick = spread <= max(goal, 0.8 * last)
+            if spread <= goal or (self.large and not quick):
                 break
-            if spread > 0.8 * last and self.large:
-                return values, False
-        return values, spread <= max(goal, 0.8 * last)
+        return values, quick
 
-    def sweep(self, values: Floats) -> Floats:
-        """Sweep in place until little changes."""
+    def sweep(self) -> Floats:
+        """Sweep in place until little changes.
+
+        It starts from values that are surely too low, so that good news beats them at once and
+        one sweep carries it along a whole path.
+        """
+        table = self.table
+        least = table.R[table.best_rows(table.R)].min() / (1 - table.gamma)
+        values, last = np.where(table.terminal, 0, least), np.zeros(table.shape[0])
         for _ in range(MOST_ROUNDS):
-            before, values = values, self.each(_Block.sweep, values, follows=FOLLOWS)
-            if np.abs(values - before).max() <= self.enough(values) / 2:
+            before = values
+            for turn in range(SWEEPS):
+                values = self.each(Block.sweep, values, turn)
+            change = values - before
+            if np.abs(change).max() <= self.enough(values):
                 break
+            if leap := _geometric_rest(last, change, table.gamma**SWEEPS):
+                values += leap * change
+            last = change * (not leap)
         return values
 
     def rows(self) -> Ints:
-        return self.table.first_rows + np.concatenate([block.policy for block in self.blocks])
+        policy: Ints = np.concatenate([block.policy for block in self.blocks])
+        return self.table.first_rows + policy
 
     def finish(self, values: Floats, after: Floats) -> tuple[Ints, Floats, float]:
         """The middle of MacQueen's bounds, which hold for the greedy policy's values too."""
@@ -136,38 +128,10 @@ class _Iteration:
         return self.rows(), after + later * (low + high) / 2, float(bound)
 
 
-FOLLOWS = 8
-
-
-def iterate(table: Table, tolerance: float) -> tuple[Ints, Floats, float]:
-    """The best policy, its values and their error bound, which is inf if this is too slow a way.
-
-    Backing up all states at once suits a well-mixed world: the error soon becomes the same in
-    every state, and the bounds take it out. On a map it stalls, and sweeps in place do better.
-    """
-    with ThreadPoolExecutor(1) as pool:
-        run = _Iteration(table, tolerance, pool)
-        values, swept, work = np.zeros(table.shape[0]), False, 0.0
-        for turn in range(2000):
-            after, spread = run.back_up(values)
-            enough = run.enough(after)
-            if spread <= enough:
-                return run.finish(values, after)
-            goal = max(enough / 2, spread * 0.1 ** (turn + 1))
-            values, quick = run.follow(after, spread, goal)
-            # A round follows the policy up to 30 times, and each gains a factor of gamma at least.
-            cost = table.T.nnz * (4 + 30 / table.shape[1]) + 60 * table.shape[0] + 300_000
-            rounds = math.log(spread / enough) / (30 * (1 - table.gamma)) if enough else math.inf
-            work += cost
-            if (quick and turn < 12) or work + rounds * cost < BRIEF:
-                continue
-            if swept or not run.large:
-                break
-            values, swept, work = run.sweep(_from_below(table)), True, 0.0
-        return run.rows(), values, np.inf
-
-
-def _from_below(table: Table) -> Floats:
-    """Values that are surely too low. From there, a sweep carries good news along a whole path."""
-    least = table.R[table.best_rows(table.R)].min() / (1 - table.gamma)
-    return np.where(table.terminal, 0, least)
+def _geometric_rest(last: Floats, change: Floats, slowest: float) -> float:
+    """If each change is a fixed share of the last, how many times `change` is still to come."""
+    both, old, new = dot(last, change), dot(last, last), dot(change, change)
+    if not both > 0.9 * math.sqrt(old) * math.sqrt(new) or both >= old:
+        return 0.0
+    share = min(both / old, slowest)
+    return share / (1 - share)

@@ -18,8 +18,8 @@ def discounted_sum(P: Matrix, r: Floats, gamma: float) -> Floats:
     """Solve U = r + gamma P U, for a vector r or for each of its columns."""
     if isinstance(P, np.ndarray):
         system = P * -gamma
-        system.ravel()[:: len(P) + 1] += 1
-        return np.linalg.solve(system, r)
+        system.flat[:: len(P) + 1] += 1
+        return np.linalg.solve(system, r).astype(np.float64, copy=False)
     from scipy.sparse import eye_array
     from scipy.sparse.linalg import splu
 

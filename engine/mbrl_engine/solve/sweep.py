@@ -16,10 +16,11 @@ def sweep(
     policy: Ints,
     offset: int,
     downwards: bool,
-) -> None:
-    """Back up the states from `offset` on, whose rows these are, and note their best actions."""
+) -> float:
+    """Back up the states from `offset` on, whose rows these are. Returns the total change."""
     n_states = len(policy)
     n_actions = len(R) // n_states
+    change = 0.0
     for turn in range(n_states):
         i = n_states - 1 - turn if downwards else turn
         best, choice = -math.inf, 0
@@ -31,7 +32,9 @@ def sweep(
             q = R[row] + gamma * ahead
             if q > best:
                 best, choice = q, a
+        change += abs(best - U[offset + i])
         U[offset + i], policy[i] = best, choice
+    return change
 
 
 SWEEP = Entry(sweep)

@@ -78,12 +78,30 @@ class Table:
         return (self.width + 4) * EPSILON * float(np.abs(values).max())
 
 
+def dot(left: Floats, right: Floats) -> float:
+    """`left @ right`, without waking the linear algebra library's threads."""
+    return float(np.einsum("i,i", left, right))
+
+
+def row_maxima(q: Floats) -> Floats:
+    """`q.max(1)`, which NumPy is slow at when the rows are many and short."""
+    if len(q) < 100 or q.shape[1] > 16:
+        best: Floats = q.max(1)
+        return best
+    best = q[:, 0].copy()
+    for action in range(1, q.shape[1]):
+        np.maximum(best, q[:, action], out=best)
+    return best
+
+
 def table_of(world: World) -> Table:
     """The world's table, which is built once and lives as long as the world."""
     if (table := _tables.get(world)) is None:
         R = np.append(np.where(world.offered, world.mean_reward, -np.inf), 0.0)
         R[: STOP : world.n_actions][world.terminal] = 0
         widths = np.diff(world.first)
+        if world.gamma == 1:
+            _make_fair_bets_free(world, R, widths)
         T = _transitions(world, widths)
         table = _tables[world] = Table(T, R, world.gamma, world.terminal, int(widths.max()))
     return table
@@ -93,6 +111,13 @@ def chain_table(P: Matrix, r: Floats, gamma: float, terminal: Flags) -> Table:
     """The table of a world with one action, which moves by the sparse P and pays r."""
     T = _sparse(P.data, P.indices, P.indptr, len(r))
     return Table(T, np.append(r, 0.0), gamma, terminal, int(np.diff(P.indptr).max()))
+
+
+def _make_fair_bets_free(world: World, R: Floats, widths: Ints) -> None:
+    """0.4 x 3 - 0.6 x 2 rounds to a tiny reward, which a loop would add up to infinity."""
+    rows = np.flatnonzero(widths)
+    stakes = np.add.reduceat(np.abs(world.probability * world.reward), world.first[rows])
+    R[rows[np.abs(R[rows]) <= (widths[rows] + 1) * EPSILON * stakes]] = 0
 
 
 def _transitions(world: World, widths: Ints) -> Matrix:

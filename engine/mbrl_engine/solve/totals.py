@@ -7,7 +7,9 @@ from numpy.typing import ArrayLike
 
 from mbrl_engine.arrays import Floats
 from mbrl_engine.errors import InputError
-from mbrl_engine.solve.table import table_of
+from mbrl_engine.solve.optimal import Unbounded, solve
+from mbrl_engine.solve.table import STOP, dot, row_maxima, table_of
+from mbrl_engine.solve.threads import LIMIT
 from mbrl_engine.world import World
 
 MOST_WORK = 3e9  # outcomes visited: a few seconds in all
@@ -51,7 +53,7 @@ class BestTotals:
         counts = np.asarray(steps).astype(np.int64)
         if counts.min(initial=0) < 0:
             raise InputError("a number of steps cannot be negative")
-        with self._lock:
+        with self._lock, LIMIT:
             while self._pattern is None and len(self._totals) <= counts.max(initial=0):
                 self._advance()
             if len(self._known) < len(self._totals):
@@ -63,22 +65,16 @@ class BestTotals:
 
     def _back_up(self, values: Floats, R: Floats) -> Floats:
         """The best totals with one more step to go."""
-        afresh = self._start @ values[:, 0] if self._restart else 0.0
+        afresh = dot(self._start, values[:, 0]) if self._restart else 0.0
         ahead = np.where(self._table.terminal[:, None], afresh, values)
         if self._timed:
             ahead[:, :-1], ahead[:, -1] = ahead[:, 1:], afresh
-        q = (self._T @ ahead + R[:, None])[:-1].reshape(*self._table.shape, -1)
-        if len(q) < 100 or q.shape[1] > 16:
-            best: Floats = q.max(1)
-            return best
-        best = q[:, 0].copy()  # NumPy is slow to reduce a short axis
-        for action in range(1, q.shape[1]):
-            np.maximum(best, q[:, action], out=best)
-        return best
+        q = (self._T @ ahead + R[:, None])[:STOP]
+        return row_maxima(q.reshape(*self._table.shape, -1))
 
     def _advance(self) -> None:
         before, self._values = self._values, self._back_up(self._values, self._table.R)
-        self._totals.append(float(self._start @ self._values[:, 0]))
+        self._totals.append(dot(self._start, self._values[:, 0]))
         step, gains = len(self._totals) - 1, self._values - before
         self._look_for_pattern(step, gains)
         if step >= 1.5 * self._mark[0]:
@@ -98,7 +94,7 @@ class BestTotals:
         if step == began + period:
             self._trial = None
             # A richer loop behind a toll is not worth it yet, but it shows as a higher gain.
-            richest = self._back_up(lap, np.where(self._table.R > -np.inf, 0, -np.inf))
+            richest = self._back_up(lap, np.where(-np.inf < self._table.R, 0, -np.inf))
             if max(np.abs(self._values - values - lap).max(), (richest - lap).max()) <= noise:
                 self._pattern = period, self._totals[step] - self._totals[began]
 
@@ -108,3 +104,18 @@ class BestTotals:
         gain = self._totals[step] - self._totals[marked]
         spread = np.ptp((self._values - values)[~self._table.terminal])
         return gain / (step - marked) if spread <= 0.05 * abs(gain) else np.nan
+
+
+def best_totals(world: World, steps: ArrayLike) -> Floats:
+    """The best expected total reward in each number of steps. See `BestTotals`."""
+    return BestTotals(world)(steps)
+
+
+def best_episode_total(world: World) -> float:
+    """The best expected undiscounted total of one episode; NaN if there is no such bound."""
+    if world.time_limit:
+        return float(BestTotals(world, restart=False)(world.time_limit))
+    try:
+        return solve(world.with_gamma(1.0)).start_value
+    except Unbounded:
+        return np.nan

@@ -31,7 +31,7 @@ def solve_undiscounted(table: Table) -> tuple[Ints, Floats, float]:
     free, groups = end_components(table, table.R >= 0)
     _refuse_sure_profit(table, free)
     idle = table.by_state(free).any(1)
-    rows, can_end = towards(table, table.R > -np.inf, table.terminal | idle)
+    rows, can_end = towards(table, -np.inf < table.R, table.terminal | idle)
     rows[idle | ~can_end] = STOP
     rows, values = _best(table, rows, free, groups)
     if not can_end.all():

@@ -1,0 +1,91 @@
+"""A policy beside the best one: what it is worth, and where it loses the rest."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from mbrl_engine.arrays import Floats, Ints
+from mbrl_engine.solve.evaluation import action_values, evaluate, policy_chain, start_value
+from mbrl_engine.solve.graph import loops, reaches
+from mbrl_engine.solve.linear import discounted_sum, total, without
+from mbrl_engine.solve.optimal import Solution, Unbounded, solve
+from mbrl_engine.solve.table import EPSILON, Matrix
+from mbrl_engine.solve.threads import one_thread
+from mbrl_engine.world import World
+
+
+class Mistake(NamedTuple):
+    """A state where the policy does worse than the best action."""
+
+    state: int
+    loss: float  # U*(s) - Q*(s, the policy's choice): the price of making this mistake once
+    visits: float  # expected and discounted, from the start; inf on a loop that never ends
+    cost: float  # its share of what the policy loses from the start: loss times visits
+
+
+@dataclass(frozen=True)
+class Grade:
+    values: Floats  # [s], under the graded policy
+    start_value: float
+    error_bound: float  # of the values that are finite
+    best: Solution | None  # None where the best value is unbounded
+    mistakes: list[Mistake]  # the costliest first; the costs add up to all that is lost
+
+
+@one_thread
+def grade(world: World, policy: Floats | Ints) -> Grade:
+    """Evaluate a policy, given as for `evaluate`, and find its mistakes."""
+    values, (P, r) = evaluate(world, policy), policy_chain(world, policy)
+    weights = policy if policy.ndim == 2 else policy[:, None] == np.arange(world.n_actions)
+    loop = loops(P) if world.gamma == 1 else np.full(world.n_states, -1)
+    bound = _error_bound(world, P, r, values, loop)
+    try:
+        best = solve(world)
+    except Unbounded:
+        return Grade(values, start_value(world, values), bound, None, [])
+    mistakes = _mistakes(world, np.asarray(weights, float), P, loop, values, best)
+    return Grade(values, start_value(world, values), bound, best, mistakes)
+
+
+def _error_bound(world: World, P: Matrix, r: Floats, values: Floats, loop: Ints) -> float:
+    """The most that one step is out by, times the length of the future."""
+    finite = np.isfinite(values)
+    known = np.where(finite, values, 0)
+    residual = np.abs(r + world.gamma * (P @ known) - known)[finite].max(initial=0)
+    terms = (P != 0).sum(1).max() + world.n_actions + 4
+    step = float(residual + terms * EPSILON * np.abs(known).max())
+    if world.gamma < 1:
+        return step / (1 - world.gamma)
+    lengths, exact = total(without(P, (loop >= 0) | ~finite), np.ones(len(r)))
+    return 2 * step * float(lengths.max()) if exact else np.inf
+
+
+def _mistakes(
+    world: World, weights: Floats, P: Matrix, loop: Ints, values: Floats, best: Solution
+) -> list[Mistake]:
+    q = np.where(world.offered, action_values(world, best.values), 0)
+    loss = (weights * world.offered * (best.values[:, None] - q)).sum(1)
+    noise, looping = 2 * best.error_bound if best.error_bound < np.inf else 0, loop >= 0
+    if world.gamma < 1:
+        visits = discounted_sum(P.T, world.start, world.gamma)
+    else:
+        visits = total(without(P, looping).T, world.start)[0]  # on a loop, the chance to enter
+    visits = np.maximum(visits, 0) * reaches(P.T, world.start > 0)
+    cost = loss * visits
+    wrong = (loss > noise) & ~looping
+
+    # Never ending can be a mistake though each step is as good as any: the loop's states that
+    # stray from the best policy share the blame for all that entering it forgoes.
+    forgone = np.where(looping, best.values - values, 0)
+    strays = (forgone > noise) & (weights[np.arange(len(q)), best.policy] < 1)
+    if strays.any():
+        entered = looping & (visits > 0)
+        lost = np.bincount(loop[entered], visits[entered] * forgone[entered], len(q))
+        cost[strays] = lost[loop[strays]] / np.bincount(loop[strays])[loop[strays]]
+        visits[strays] = np.where(cost[strays] > 0, np.inf, 0)
+
+    states = np.flatnonzero(wrong | strays)
+    states = states[np.lexsort((-loss[states], -cost[states]))]
+    columns = states, np.maximum(loss[states], 0), visits[states], cost[states]
+    return list(map(Mistake, *(column.tolist() for column in columns)))

@@ -1,0 +1,170 @@
+"""What commands print with: one console, strict JSON, and the report of values and a policy."""
+
+import json
+import locale
+import math
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from typing import IO, TYPE_CHECKING, Any, cast
+
+from mbrl_tui.text import printable
+
+if TYPE_CHECKING:
+    from rich.console import Console
+    from rich.table import Table
+
+    from mbrl_engine.arrays import Array, Floats
+    from mbrl_engine.world import World
+
+MOST_ROWS = 40  # of a table on screen
+Choice = str | dict[str, float] | None  # an action, a mixture, or nothing at a terminal state
+
+
+class _AsciiStream:
+    encoding = "ascii"
+
+    def __init__(self, stream: IO[str]) -> None:
+        self._stream = stream
+
+    def write(self, text: str) -> int:
+        from mbrl_tui.draw.ascii import to_ascii
+
+        return self._stream.write(to_ascii(text))
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+
+def console(stderr: bool = False) -> "Console":
+    """A console that takes strings as plain text, and keeps to ASCII outside a UTF-8 locale."""
+    from rich.console import Console
+
+    stream: IO[str] = sys.stderr if stderr else sys.stdout
+    # Python writes UTF-8 in the C locale too, so the stream's own encoding does not tell.
+    encodings = getattr(stream, "encoding", None) or "utf-8", locale.getencoding()
+    if not all(encoding.lower().startswith("utf") for encoding in encodings):
+        stream = cast(IO[str], _AsciiStream(stream))
+    return Console(file=stream, markup=False, emoji=False, highlight=False)
+
+
+def print_json(document: object) -> None:
+    """Print one JSON document. It may hold NumPy values; NaN and infinities become null."""
+    try:
+        text = json.dumps(document, allow_nan=False, default=lambda array: array.tolist())
+    except ValueError:
+        text = json.dumps(_finite(document), allow_nan=False)
+    print(text, flush=True)
+
+
+def _finite(value: Any) -> Any:
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, dict):
+        return {key: _finite(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_finite, value))
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def decimal(value: float, places: int = 6) -> str:
+    """A number for a column: fixed decimals, unless those would hide it or run on."""
+    if math.isnan(value):
+        return "undefined"
+    plain = value == 0 or 10.0**-places <= abs(value) < 1e12
+    return f"{value:z.{places}f}" if plain else f"{value:.2e}"
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[Any]], places: int = 6) -> "Table":
+    """A table of users' text, on the left, and numbers, on the right."""
+    from rich import box
+    from rich.table import Table
+
+    body = list(rows)
+    drawn = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for heading, cell in zip(header, body[0] if body else header, strict=True):
+        if isinstance(cell, int | float):
+            drawn.add_column(heading, justify="right", no_wrap=True)
+        else:
+            drawn.add_column(heading, overflow="fold")
+    for row in body:
+        drawn.add_row(*(_cell(cell, places) for cell in row))
+    return drawn
+
+
+def _cell(cell: object, places: int) -> str:
+    if isinstance(cell, dict):
+        cell = ", ".join(f"{action} {chance:.0%}" for action, chance in cell.items())
+    if isinstance(cell, int | float):
+        return f"{cell:,}" if isinstance(cell, int) else decimal(cell, places)
+    text = "(terminal)" if cell is None else printable(str(cell)[:200])
+    return text if len(text) <= 60 else text[:57] + "..."
+
+
+def choices(world: "World", policy: "Array") -> list[Choice]:
+    """Each state's choice by name, from actions [s] or probabilities [s, a]."""
+    names: list[Choice] = [*world.actions, None]
+    if policy.ndim == 1:
+        return [names[a] for a in policy.tolist()]
+    actions = policy.argmax(1)
+    actions[world.terminal] = -1
+    named = choices(world, actions)
+    for s in ((policy > 0).sum(1) > 1).nonzero()[0]:
+        named[s] = {a: p for a, p in zip(world.actions, policy[s].tolist(), strict=True) if p}
+    return named
+
+
+def report_values(
+    world: "World",
+    values: "Floats",
+    policy: "Array",
+    error_bound: float,
+    *,
+    as_json: bool,
+    csv: str | None,
+    columns: Mapping[str, Sequence[Any]] = {},
+    more: Mapping[str, object] = {},
+    most_rows: int = MOST_ROWS,
+) -> None:
+    """Write each state's value and action to `csv`, and print them as JSON or as a table.
+
+    `columns` are more columns for the table and the CSV, and `more` is more keys for the JSON.
+    """
+    from mbrl_engine.formats.export import write_csv
+    from mbrl_engine.solve import start_value
+
+    states, numbers, actions = world.states, values.tolist(), choices(world, policy)
+    header, start = ["state", "value", "action", *columns], start_value(world, values)
+    if csv is not None:
+        cells = (json.dumps(action) if isinstance(action, dict) else action for action in actions)
+        write_csv(csv, header, zip(states, numbers, cells, *columns.values(), strict=True))
+    if as_json:
+        document = {
+            "world": world.name,
+            "gamma": world.gamma,
+            "values": dict(zip(states, numbers, strict=True)),
+            "policy": {s: a for s, a in zip(states, actions, strict=True) if a is not None},
+            "start_value": start,
+            "error_bound": error_bound,
+        }
+        print_json({**document, **more})
+        return
+    out = console()
+    out.print(f"{printable(world.name)}: {_count(world)}, gamma {world.gamma:.15g}\n", style="bold")
+    shown = range(min(most_rows, world.n_states))
+    every = states, numbers, actions, *columns.values()
+    out.print(table(header, ([column[s] for column in every] for s in shown)))
+    if hidden := world.n_states - len(shown):
+        where = "--csv FILE or --json gives" if csv is None else f"{printable(csv)} has"
+        out.print(f"... and {hidden:,} more. {where} them all.", style="italic")
+    out.print(f"\nValue at the start: {decimal(start)}", style="bold", end=" ")
+    out.print(f"(error bound {_rounded_up(error_bound)})")
+
+
+def _count(world: "World") -> str:
+    counts = (world.n_states, "state"), (world.n_actions, "action")
+    return ", ".join(f"{count:,} {noun}{'s' * (count != 1)}" for count, noun in counts)
+
+
+def _rounded_up(bound: float) -> str:
+    """Two figures, and never less than the bound."""
+    return f"{bound * 1.05:.1e}" if bound else "0"
