@@ -39,6 +39,7 @@ def scene_of(name, show_truth=False, **changes):
     after = int(world.next_state[world.outcomes(agent, 0)][0])
     tries = np.random.default_rng(0).integers(300, size=(world.n_states, world.n_actions))
     fields = {
+        "world": world,
         "values": learned.values,
         "preferred": lambda states: learned.policy[states],
         "tries": tries.astype(float),
@@ -52,7 +53,7 @@ def scene_of(name, show_truth=False, **changes):
         "predicted": 517.0,
         "worth": 223.0,
     }
-    return Scene(world, **(fields | changes))
+    return Scene(**(fields | changes))
 
 
 def drawn(scene, width, height, palette=DARK):

@@ -89,8 +89,8 @@ DARK = Palette(
     bad="#ff6b6b",
     truth="#ff9052",
     series=("#5cd0ff", "#ffd23f", "#ff6ad5", "#5fe389", "#ff7a59", "#8080ff", "#e6eaf2", "#1fb5a8"),
-    gains=("#333d54", "#27549b", "#1487b0", "#22b8a6", "#8ceb8a"),
-    loss="#c2262e",
+    gains=("#333d54", "#2c479f", "#3274dc", "#22b8b0", "#8ceb8a"),
+    loss="#c01740",
 )
 
 LIGHT = Palette(
@@ -99,14 +99,14 @@ LIGHT = Palette(
     faint="#5a6478",
     line="#b0b6c2",
     accent="#0a3fc2",
-    agent="#d96a00",
+    agent="#f2542d",
     selection="#11151c",
     backup="#c2189b",
     predecessor="#8e24c9",
     good="#0f8a26",
     bad="#c41a1a",
-    truth="#a8480a",
-    series=("#0a3fc2", "#c46200", "#c2189b", "#0f8a26", "#c41a1a", "#008c99", "#1b2230", "#6a5cff"),
+    truth="#a8280a",
+    series=("#0a3fc2", "#f2542d", "#c2189b", "#0f8a26", "#c41a1a", "#008c99", "#1b2230", "#6a5cff"),
     gains=("#cdd1d9", "#a3cdec", "#62c3dc", "#2dbba8", "#22a83a"),
-    loss="#f2564d",
+    loss="#f0648c",
 )

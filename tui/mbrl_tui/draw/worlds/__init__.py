@@ -1,6 +1,7 @@
 """A picture of each kind of world, at any size, and how the arrow keys move about in it."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 from mbrl_engine.world import World
 from mbrl_tui.draw.canvas import Canvas
@@ -9,6 +10,7 @@ from mbrl_tui.draw.worlds import (
     bandit,
     chain,
     dice,
+    hands,
     hexagons,
     listing,
     maps,
@@ -19,21 +21,28 @@ from mbrl_tui.draw.worlds import (
 from mbrl_tui.draw.worlds.legend import draw_legend
 from mbrl_tui.draw.worlds.stage import Stage
 
-Step = Callable[[World, int, int, int], int]
 
-# Layout kind: its drawing, its arrow keys, and the least width and height that it needs.
-_KINDS: dict[str, tuple[Callable[[Stage], None], Step, int, int]] = {
-    "hex": (hexagons.draw, maps.neighbour, 6, 1),
-    "square": (squares.draw, maps.neighbour, 6, 1),
-    "trail": (trail.draw, maps.neighbour, 12, 5),
-    "chain": (chain.draw_chain, maps.neighbour, 30, 6),
-    "river": (chain.draw_river, maps.neighbour, 30, 6),
-    "loop": (rooms.draw_loop, rooms.loop_neighbour, 36, 7),
-    "sixarms": (rooms.draw_sixarms, rooms.sixarms_neighbour, 36, 7),
-    "bandit": (bandit.draw, listing.neighbour, 12, 6),
-    "dice": (dice.draw, dice.neighbour, 17, 6),
+class Drawing(NamedTuple):
+    draw: Callable[[Stage], None]
+    neighbour: Callable[[World, int, int, int], int]
+    width: int  # the least room that it needs
+    height: int
+    states: int | None = None  # the only counts that it can draw, if it has any
+    actions: int | None = None
+
+
+_LISTING = Drawing(listing.draw, listing.neighbour, 0, 0)
+_DRAWINGS = {
+    "hex": Drawing(hexagons.draw, maps.neighbour, 6, 1),
+    "square": Drawing(squares.draw, maps.neighbour, 6, 1),
+    "trail": Drawing(trail.draw, maps.neighbour, 12, 5, actions=2),
+    "chain": Drawing(chain.draw_chain, maps.neighbour, 35, 6, actions=2),
+    "river": Drawing(chain.draw_river, maps.neighbour, 35, 6, actions=2),
+    "loop": Drawing(rooms.draw_loop, rooms.loop_neighbour, 36, 7, states=9),
+    "sixarms": Drawing(rooms.draw_sixarms, rooms.sixarms_neighbour, 36, 7, states=7, actions=6),
+    "bandit": Drawing(bandit.draw, listing.neighbour, 12, 6, states=1),
+    "dice": Drawing(dice.draw, hands.neighbour, 17, 6, states=168, actions=8),
 }
-_LISTING = (listing.draw, listing.neighbour, 0, 0)
 
 
 def draw_world(canvas: Canvas, scene: Scene) -> None:
@@ -42,16 +51,20 @@ def draw_world(canvas: Canvas, scene: Scene) -> None:
         return
     has_legend = canvas.height >= 7
     stage = Stage(canvas, scene, canvas.width, canvas.height - has_legend)
-    draw, _, width, height = _KINDS.get(_kind(scene.world), _LISTING)
-    (draw if stage.width >= width and stage.height >= height else listing.draw)(stage)
+    drawing = _drawing(scene.world)
+    fits = stage.width >= drawing.width and stage.height >= drawing.height
+    (drawing if fits else _LISTING).draw(stage)
     if has_legend:
         draw_legend(stage, canvas.height - 1)
 
 
 def neighbour(world: World, state: int, dx: int, dy: int) -> int:
     """The state that an arrow key selects from `state`; dy is 1 for down."""
-    return _KINDS.get(_kind(world), _LISTING)[1](world, state, dx, dy)
+    return _drawing(world).neighbour(world, state, dx, dy)
 
 
-def _kind(world: World) -> str:
-    return world.layout.kind if world.layout else ""
+def _drawing(world: World) -> Drawing:
+    """A save or a plug-in may name any layout, so check that it suits the world."""
+    drawing = _DRAWINGS.get(world.layout.kind if world.layout else "", _LISTING)
+    suits = drawing.states in (None, world.n_states) and drawing.actions in (None, world.n_actions)
+    return drawing if suits else _LISTING

@@ -5,34 +5,37 @@ from mbrl_tui.draw.worlds.line import Slots, arrange, draw_table, tried
 from mbrl_tui.draw.worlds.stage import Stage
 from mbrl_tui.draw.worlds.tiles import draw_node
 
-WATER = "#1f7ae0"
+WATER = "#1446d8"
 
 
 def draw_chain(stage: Stage) -> None:
-    canvas, palette = stage.canvas, stage.palette
-    slots, y, height = _set_out(stage, around=3 if stage.height >= 10 else 2)
-    width = slots.width - max(slots.width // 3, 2)
-    marks, last = stage.layout.marks, stage.scene.world.n_states - 1
+    drop = 1 + (stage.height >= 10)
+    slots, y, height = _set_out(stage, around=1 + drop)
+    width = slots.width - max(slots.width // 4, 1 + (slots.width > 6))
+    link = "─" * (slots.width - width - 1) + "▶"
     lefts = [slots.middle(n) - width // 2 for n in range(len(slots.spots))]
+    for spot, left in zip(slots.spots, lefts, strict=True):
+        draw_node(stage, spot, left, y + 1, width, height)
     for left in lefts[:-1]:
-        link = "─" * (slots.width - width - 1) + "▶"
-        canvas.text(left + width, y + 1 + height // 2, link, palette.faint)
-    rail = y + height + 1 + (stage.height >= 10)
-    start, end = slots.middle(0), slots.middle(len(lefts) - 1)
-    canvas.fill(start, rail, end - start, 1, None, "─", palette.faint)
+        stage.canvas.text(left + width, y + 1 + height // 2, link, stage.palette.faint)
+    _draw_way_back(stage, slots, y + 1 + height, drop)
+    if (last := slots.spots[-1].state) and last in stage.layout.marks:
+        _draw_prize(stage, slots, len(lefts) - 1, y, f"↺ {stage.layout.marks[last]}")
+    _draw_tries(stage, slots, y + 1 + height + drop)
+
+
+def _draw_way_back(stage: Stage, slots: Slots, y: int, drop: int) -> None:
+    """The rail along which every state returns to the first."""
+    canvas, faint, rail = stage.canvas, stage.palette.faint, y + drop - 1
+    start, last = slots.middle(0), stage.scene.world.n_states - 1
+    canvas.fill(start, rail, slots.middle(len(slots.spots) - 1) - start, 1, None, "─", faint)
     for n, spot in enumerate(slots.spots):
-        draw_node(stage, spot, lefts[n], y + 1, width, height)
-        canvas.text(slots.middle(n), rail - 1, "│" if spot.state else "▲", palette.faint) if (
-            rail > y + height + 1
-        ) else None
+        canvas.text(slots.middle(n), y, "│" if spot.state else "▲", faint)
         joint = "╯" if spot.state == last else "┴" if spot.state else "╰"
-        canvas.text(slots.middle(n), rail, joint, palette.faint)
-    back = f"back {marks.get(0, '')}"
-    canvas.text(start + 1, rail, "◀", palette.faint)
-    canvas.text(start + 2, rail, back if len(back) + 2 <= slots.width else back[5:], palette.good)
-    if slots.spots[-1].state == last:
-        _draw_prize(stage, slots, -1, y, f"↺ {marks.get(last, '')}")
-    _draw_tries(stage, slots, rail + 1)
+        canvas.text(slots.middle(n), rail, joint, faint)
+    reward = stage.layout.marks.get(0, "")
+    canvas.text(start + 1, rail, "◀", faint)
+    canvas.text(start + 2, rail, "back " * (slots.width > 9) + reward, stage.palette.good)
 
 
 def draw_river(stage: Stage) -> None:
@@ -40,13 +43,13 @@ def draw_river(stage: Stage) -> None:
     margin = max((stage.height - 8) // 6, 0)
     slots, y, height = _set_out(stage, around=2 + 2 * margin)
     depth = height + 2 + 2 * margin
-    water, ripple = (mix(palette.background, WATER, part) for part in (0.22, 0.7))
+    water, ripple = (mix(palette.background, WATER, part) for part in (0.25, 0.8))
     for row in range(depth):
         pattern = "≈≈" + " " * (7 + row * 5 % 4) + "~" + " " * (9 + row * 3 % 5)
         waves = (pattern * (stage.width // 10 + 3))[row * 7 % 16 :][: stage.width]
         busy = row in (margin, depth - 1)
         canvas.text(0, y + row, " " * stage.width if busy else waves, ripple, water)
-    width = slots.width - max(slots.width // 4, 1)
+    width = slots.width - max(slots.width // 5, 1)
     for n, spot in enumerate(slots.spots):
         draw_node(stage, spot, slots.middle(n) - width // 2, y + margin + 1, width, height)
         if mark := stage.layout.marks.get(spot.state):
@@ -57,19 +60,19 @@ def draw_river(stage: Stage) -> None:
 
 def _set_out(stage: Stage, around: int) -> tuple[Slots, int, int]:
     """The slots, the top row and the nodes' height, given the rows of scenery around the nodes."""
-    gutter = 14 if stage.width >= 70 else 7 if stage.width >= 44 else 0
-    slots = arrange(stage, gutter, max(6, stage.width // 16), 34)
+    gutter = 14 if stage.width >= 70 else 7 if stage.width >= 44 else 5
+    slots = arrange(stage, gutter, max(5, stage.width // 16), 34)
     room = stage.height - around - 2
-    height = min(room, max(slots.width // 3 | 1, 3) + (stage.scene.truth is not None))
+    height = min(room, max(slots.width // 3 | 1, 5))
     return slots, (room - height) // 2, height
 
 
 def _draw_prize(stage: Stage, slots: Slots, n: int, y: int, text: str) -> None:
-    x = min(slots.middle(n % len(slots.spots)) - len(text) // 2, stage.width - len(text))
+    x = min(slots.middle(n) - len(text) // 2, stage.width - len(text))
     stage.canvas.text(x, y, text, stage.palette.good, bold=True)
 
 
 def _draw_tries(stage: Stage, slots: Slots, y: int) -> None:
     actions = enumerate(stage.scene.world.actions[:2])
-    entries = [tried(stage, action, f"{name} tried", name) for action, name in actions]
+    entries = [tried(stage, action, f"{name} tried", name, "fwd") for action, name in actions]
     draw_table(stage, slots, y, entries)

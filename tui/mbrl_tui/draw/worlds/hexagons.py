@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from mbrl_tui.draw.canvas import Target
 from mbrl_tui.draw.worlds import maps, tiles
-from mbrl_tui.draw.worlds.stage import EIGHTHS, Spot, Stage
+from mbrl_tui.draw.worlds.stage import ARROWS, EIGHTHS, Spot, Stage
 
 ROUNDER = 0.2  # rows added to a tip, which thins the slanted gaps to match the upright ones
 
@@ -20,7 +20,7 @@ class Size(NamedTuple):
     @property
     def step(self) -> int:
         """Rows from one tile to the next."""
-        return self.body + self.tip + (not self.brick or self.body > 1)
+        return self.body + self.tip + (not self.brick)
 
     @property
     def top(self) -> int:
@@ -30,10 +30,14 @@ class Size(NamedTuple):
         return (rows - 1) * self.step + self.body + 2 * self.top
 
 
-SOLID = (Size(18, 5, 3), Size(16, 4, 2), Size(14, 4, 2), Size(12, 3, 2), Size(10, 3, 1))
-SOLID += (Size(8, 2, 1), Size(7, 2, 1), Size(6, 2, 1))
-OUTLINED = (Size(18, 7, 0), Size(12, 4, 0), Size(10, 3, 0), Size(8, 3, 0), Size(6, 2, 0))
-SMALL = (Size(4, 1, 0), Size(3, 2, 0, True), Size(3, 1, 0, True), Size(2, 1, 0, True))
+def _sizes(*sizes: tuple[int, int, int]) -> list[Size]:
+    return [Size(*size) for size in sizes]
+
+
+SOLID = _sizes((18, 5, 3), (16, 4, 2), (14, 4, 2), (12, 3, 2), (10, 3, 1), (8, 2, 1), (7, 2, 1))
+SOLID += _sizes((6, 2, 1), (5, 2, 1), (6, 1, 1))
+OUTLINED = _sizes((18, 7, 0), (12, 4, 0), (10, 3, 0), (8, 3, 0), (6, 2, 0))
+SMALL = [Size(4, 1, 0), Size(3, 2, 0, True), Size(3, 1, 0, True), Size(2, 1, 0, True)]
 
 
 def draw(stage: Stage) -> None:
@@ -60,7 +64,7 @@ def draw(stage: Stage) -> None:
         placed += [(spot, left + n * size.pitch, y) for n, spot in enumerate(line) if spot]
         y += size.step
     # Three passes, because neighbours share their edges and a mark must stay on top of them.
-    for spot, left, top in placed:
+    for spot, left, top in [] if size.brick else placed:
         (_points if size.tip else _outline)(stage, size, spot, left, top)
     for spot, left, top in placed:
         _face(stage, size, spot, left, top)
@@ -73,6 +77,8 @@ def draw(stage: Stage) -> None:
 def _choose(stage: Stage) -> tuple[Size, bool]:
     """The largest size at which the whole map fits, or else a size to scroll at."""
     large = OUTLINED if stage.palette.line_art else SOLID
+    if stage.scene.truth:  # which takes a third line
+        large = [size._replace(body=max(size.body, 3)) for size in large] + large
     rows = len(stage.layout.cells)
     if stage.layout.cells.size <= 400:
         for size in large + SMALL:
@@ -121,10 +127,8 @@ def _slope(size: Size) -> list[tuple[int, list[int]]]:
 
 
 def _outline(stage: Stage, size: Size, spot: Spot, x: int, y: int) -> None:
-    if size.brick:
-        return
     canvas, colour, width = stage.canvas, stage.palette.faint, size.pitch - 1
-    rise = [round(3 * abs(2 * n + 1 - width) / size.pitch) for n in range(width)]
+    rise = [4 * abs(2 * n + 1 - width) // size.pitch for n in range(width)]
     above, below = ("".join(glyphs[level] for level in rise) for glyphs in ("'-._", "_.-'"))
     if size.pitch == 4:
         above, below = "╱ ╲", "╲ ╱"
@@ -141,7 +145,7 @@ def _face(stage: Stage, size: Size, spot: Spot, x: int, y: int) -> None:
     elif size.body >= 3 and width >= 9:
         _large_face(stage, size, spot, x, y)
     else:
-        lines = [tiles.value, tiles.compared] if size.brick else tiles.face(stage, size.body)
+        lines = [tiles.value, tiles.sign] if size.brick else tiles.face(stage, size.body)
         tiles.draw_tiles(stage, [spot], x, y, width, lines[-size.body :])
 
 
@@ -149,28 +153,33 @@ def _small_face(stage: Stage, spot: Spot, x: int, y: int) -> None:
     """The value fills the body, so badges go in the upper point and the arrow in the lower."""
     canvas, palette = stage.canvas, stage.palette
     tiles.draw_tiles(stage, [spot], x, y, 3, [tiles.value])
-    canvas.text(x + 1, y - 1, spot.badges or " ", spot.ink, spot.fill, bold=True)
-    if mark := stage.layout.marks.get(spot.state):
+    canvas.text(x + 1, y - 1, spot.badges, spot.fill, bold=True)
+    if mark := stage.mark(spot.state, 3):
         colour = palette.bad if mark.startswith("-") else palette.good
-        canvas.centre(x, y + 1, 3, mark.rjust(3), colour, palette.background, bold=True)
+        canvas.centre(x, y + 1, 3, mark, colour, bold=True)
         return
-    canvas.text(x + 1, y + 1, stage.arrow(spot.action) or " ", spot.ink, spot.fill, bold=True)
-    if arrow := stage.arrow(spot.true_action):
-        canvas.text(x + 2, y + 1, arrow, palette.truth, bold=True)
+    canvas.text(x + 1, y + 1, stage.arrow(spot.action), bold=True)
+    if spot.true_action != spot.action:
+        canvas.text(x, y + 1, ARROWS.get(_direction(stage, spot.true_action), ""), palette.truth)
 
 
 def _large_face(stage: Stage, size: Size, spot: Spot, x: int, y: int) -> None:
     """The arrow stands at the edge that it points to, so it reads from the back of a hall."""
     width = size.pitch - 1
     plain = spot._replace(action=-1)
-    lines = [tiles.sign, tiles.value, tiles.truth if stage.scene.truth else tiles.blank]
-    lines = tiles.padded(lines, size.body)
+    last = tiles.truth if stage.scene.truth else tiles.blank
+    lines = tiles.padded([tiles.sign, tiles.value, last], size.body)
     tiles.draw_tiles(stage, [plain], x, y, width, lines)
     arrow = stage.arrow(spot.action)
     if not arrow or spot.state in stage.layout.marks:
         return
-    direction = stage.layout.directions[spot.action]
+    direction = _direction(stage, spot.action)
     down = {"N": 0, "S": size.body - 1}.get(direction[0], lines.index(tiles.value))
-    inset = 0 if len(direction) == 1 else width // 8
-    right = width - 1 - inset if "E" in direction else inset
-    stage.canvas.text(x + right, y + down, arrow, spot.fill, spot.ink, bold=True)
+    inset = 1 if len(direction) == 1 else width // 5
+    right = width - len(arrow) - inset if "E" in direction else inset
+    stage.canvas.text(x + right, y + down, arrow, spot.ink, bold=True)
+
+
+def _direction(stage: Stage, action: int) -> str:
+    directions = stage.layout.directions
+    return directions[action] if 0 <= action < len(directions) else ""

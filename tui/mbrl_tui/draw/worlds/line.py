@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from mbrl_tui.draw.canvas import shorten
-from mbrl_tui.draw.worlds.stage import Spot, Stage, count, part, window
+from mbrl_tui.draw.worlds.stage import Spot, Stage, part, times, window
 
 
 class Slots(NamedTuple):
@@ -31,7 +31,7 @@ class Entry(NamedTuple):
 
 
 def arrange(stage: Stage, gutter: int, least: int, most: int) -> Slots:
-    """Share the width after `gutter` among the states, scrolling if each would get under `least`."""
+    """Share the width after `gutter` among the states; scroll if each gets under `least`."""
     total = stage.scene.world.n_states
     room = stage.width - gutter
     shown = window(total, room // least, stage.follow)
@@ -43,7 +43,7 @@ def arrange(stage: Stage, gutter: int, least: int, most: int) -> Slots:
 
 def tried(stage: Stage, action: int, *labels: str) -> Entry:
     tries = stage.scene.tries
-    return Entry(labels, lambda spot, n: count(tries[spot.state, action], n), stage.palette.text)
+    return Entry(labels, lambda spot, n: times(tries[spot.state, action], n), stage.palette.text)
 
 
 def draw_table(stage: Stage, slots: Slots, y: int, entries: Sequence[Entry]) -> None:

@@ -1,7 +1,7 @@
 """The double loop and SixArms, each drawn as its usual diagram."""
 
 from mbrl_engine.world import World
-from mbrl_tui.draw.worlds.stage import Stage, count
+from mbrl_tui.draw.worlds.stage import Stage, times
 from mbrl_tui.draw.worlds.tiles import draw_node
 
 LOOP = ((2, 1, 0, 5, 6), (3, 4, 0, 8, 7))  # state 0 spans both rows
@@ -14,7 +14,7 @@ def draw_loop(stage: Stage) -> None:
     gap = max(stage.width // 16, 3 if stage.width >= 44 else 2)
     width = min((stage.width - 2 - 4 * gap) // 5, 24)
     drop = max(stage.height // 7, 1)
-    height = min((stage.height - drop - 1) // 2, max(width // 3 | 1, 4))
+    height = min((stage.height - drop - 1) // 2, max(width // 3 | 1, 5))
     x = (stage.width - 5 * width - 4 * gap) // 2
     y = (stage.height - 2 * height - drop - 1) // 2
     for row in range(2):
@@ -58,7 +58,7 @@ def draw_sixarms(stage: Stage) -> None:
     width = pitch - max(pitch // 6, 1)
     hub = 1 if stage.height < 14 else 3 + (scene.truth is not None)
     arm = max(stage.height // 4, 2)
-    height = min(stage.height - 1 - arm - hub, max(width // 3 | 1, 4))
+    height = min(stage.height - 1 - arm - hub, max(width // 3 | 1, 5))
     x = (stage.width - 5 * pitch - width) // 2
     y = (stage.height - 1 - height - arm - hub) // 2 + 1
     for action in range(6):
@@ -68,12 +68,11 @@ def draw_sixarms(stage: Stage) -> None:
         colour = palette.accent if action == spots[0].action else palette.faint
         canvas.fill(left + (width - 1) // 2, y + height, 1, arm, None, "│", colour)
         canvas.text(left + (width - 1) // 2, y + height, "▲", colour)
-        tries = f"{count(scene.tries[0, action], width - 1)}×"
+        tries = times(scene.tries[0, action], width)
         if arm > 2:
             canvas.centre(left, y + height + arm // 2 - (arm > 3), width, f"arm{room}", colour)
         canvas.centre(left, y + height + arm - 1 - (arm > 4), width, tries, palette.text)
     draw_node(stage, spots[0], x, y + height + arm, 5 * pitch + width, hub)
-    stage.keys.append([("×", palette.text), (" tried", palette.faint)])
 
 
 def sixarms_neighbour(world: World, state: int, dx: int, dy: int) -> int:

@@ -9,8 +9,7 @@ SCROLLING = ((12, 5), (9, 4), (7, 3), (6, 2), (6, 1), (3, 1))  # columns and row
 
 
 def draw(stage: Stage) -> None:
-    rows, columns = stage.layout.cells.shape
-    gutter = len(f"r{rows - 1}")
+    gutter = len(f"r{len(stage.layout.cells) - 1}")
     pitch, step, framed = _choose(stage, gutter)
     room = (stage.height - 2 * framed) // step, (stage.width - 1 - gutter * framed) // pitch
     down, across, spots = maps.view(stage, *room)
@@ -22,7 +21,7 @@ def draw(stage: Stage) -> None:
     body = step - (step > 2)
     for row, line in zip(down, spots, strict=True):
         if framed:
-            maps.label_row(stage, row, x - 1, y + body // 2)
+            maps.label_row(stage, row, x - 1, y + (body - 1) // 2)
         shown = line if step > 2 else _chequered(stage, line, row + across.start)
         tiles.draw_tiles(stage, shown, x, y, pitch - 1, tiles.face(stage, body), gap=1)
         if step > 2:
@@ -45,18 +44,18 @@ def _choose(stage: Stage, gutter: int) -> tuple[int, int, bool]:
             if pitch >= least and step >= 1:
                 return min(pitch, max(2 * step + 2, 7 + 4 * bool(stage.scene.truth))), step, framed
     for pitch, step in SCROLLING:
-        if stage.width >= 7 * pitch + 4 and stage.height >= 7 * step + 1:
+        if stage.width >= 7 * pitch + 4 and stage.height >= 8 * step:
             return pitch, step, True
     return *SCROLLING[-1], False
 
 
 def _chequered(stage: Stage, line: list[Spot | None], parity: int) -> list[Spot | None]:
     """Dim every other tile, where there is no room for a gap between the rows."""
-    background = stage.palette.background
-    return [
-        Spot(*spot[:7], mix(spot.fill, background, 0.15), *spot[8:]) if spot and n % 2 else spot
-        for n, spot in enumerate(line, parity)
-    ]
+    background, dimmed = stage.palette.background, list(line)
+    for n in range(parity % 2, len(line), 2):
+        if (spot := line[n]) and not spot.badges:
+            dimmed[n] = spot._replace(fill=mix(spot.fill, background, 0.12))
+    return dimmed
 
 
 def _draw_hem(stage: Stage, line: list[Spot | None], x: int, y: int, pitch: int) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from mbrl_tui.draw.scene import Scene
 from mbrl_tui.text import number
 
 AGENT, BACKUP, PREDECESSOR, TRUE = "☻", "◆", "◇", "*"
+GAIN, LOSS = "★", "✗"  # a reward whose figure has no room
 ARROWS = dict(zip(("N", "NE", "E", "SE", "S", "SW", "W", "NW"), "↑↗→↘↓↙←↖", strict=True))
 EIGHTHS = " ▁▂▃▄▅▆▇█"
 
@@ -101,13 +103,23 @@ class Stage:
         layout = self.scene.world.layout
         if layout is None or not 0 <= action < len(layout.directions):
             return ""
-        return ARROWS.get(layout.directions[action], "")
+        direction = layout.directions[action]
+        # ASCII has no diagonal arrows, and a slash would be lost among the outlines.
+        spelled = self.palette.line_art and len(direction) == 2
+        return direction if spelled else ARROWS.get(direction, "")
+
+    def mark(self, state: int, width: int) -> str:
+        """The layout's label for a state, such as +10; never cut to look like another number."""
+        mark = self.layout.marks.get(state, "")
+        return mark if len(mark) <= width else LOSS if mark.startswith("-") else GAIN
 
     def wording(self, action: int, width: int = 99) -> str:
         """The action's arrow and name, or as much of that as fits."""
         if action < 0:
             return ""
         arrow, name = self.arrow(action), self.scene.world.actions[action]
+        if arrow == name:
+            return name
         both = f"{arrow} {name}" if arrow == "←" else f"{name} {arrow}".rstrip()
         tight = both.replace(" ", "") if arrow else name
         return next((text for text in (both, tight) if len(text) <= width), arrow or name)
@@ -126,10 +138,11 @@ class Stage:
         self.canvas.targets.append(Target(x, y, width, height, state))
         if state != self.scene.selected:
             return
-        sides = ["[]"] if height == 1 else ["┏┓", *["┃┃"] * (height - 2), "┗┛"]
-        for down, (left, right) in enumerate(sides):
-            self.canvas.text(x - 1, y + down, left, self.palette.selection, bold=True)
-            self.canvas.text(x + width, y + down, right, self.palette.selection, bold=True)
+        plain = height == 1 or self.palette.line_art
+        sides = ["[]"] * height if plain else ["┏┓", *["┃┃"] * (height - 2), "┗┛"]
+        for down, pair in enumerate(sides):
+            self.canvas.text(x - 1, y + down, pair[0], self.palette.selection, bold=True)
+            self.canvas.text(x + width, y + down, pair[1], self.palette.selection, bold=True)
 
 
 def _badged(spot: Spot, badge: str, fill: str) -> Spot:
@@ -155,12 +168,19 @@ def part(what: str, shown: range, total: int) -> str:
     return "" if len(shown) == total else f"{what}{shown[0]}–{shown[-1]} of {total}"
 
 
+@lru_cache(maxsize=4096)
 def fitted(value: float, width: int) -> str:
-    """A value in at most `width` cells, or a sign that it is too long for them."""
+    """A value in at most `width` cells, or a sign that it is too large for them."""
     text = number(value, width)
-    return text if len(text) <= width else ("+" if value > 0 else "-") * width
+    too_large = len(text) > width or text[:-1] == "0"  # as in 0k, for 200
+    return ("+" if value > 0 else "-") * width if too_large else text
 
 
 def count(tries: float, width: int) -> str:
-    text = str(int(tries))
+    text = f"{tries:z.0f}"
     return text if len(text) <= width else fitted(tries, width)
+
+
+def times(tries: float, width: int) -> str:
+    """A count, as in 12×."""
+    return count(tries, width - 1) + "×" if width > 3 else count(tries, width)

@@ -5,7 +5,7 @@ from functools import lru_cache
 
 from mbrl_tui.draw.canvas import cells, shorten
 from mbrl_tui.draw.palette import mix
-from mbrl_tui.draw.worlds.stage import TRUE, Spot, Stage, fitted
+from mbrl_tui.draw.worlds.stage import ARROWS, TRUE, Spot, Stage, fitted
 
 Line = Callable[[Stage, Spot, int], str]  # one line of a face, for a width
 
@@ -68,7 +68,7 @@ def blank(stage: Stage, spot: Spot, width: int) -> str:
 
 
 def value(stage: Stage, spot: Spot, width: int) -> str:
-    return "end" if spot.terminal and width > 2 else _fitted(spot.value, min(width, 6))
+    return "end" if spot.terminal and width > 2 else fitted(spot.value, min(width, 5 + (width > 8)))
 
 
 def title(stage: Stage, spot: Spot, width: int) -> str:
@@ -90,24 +90,29 @@ def whole(stage: Stage, spot: Spot, width: int) -> str:
 
 def sign(stage: Stage, spot: Spot, width: int) -> str:
     """Badges, and the tile's reward or else its arrow."""
-    text = stage.layout.marks.get(spot.state) or stage.arrow(spot.action)
+    text = stage.mark(spot.state, width - len(spot.badges)) or stage.arrow(spot.action)
+    if len(text) > width and not spot.badges:
+        text = ARROWS.get(text, "")
     space = " " * bool(spot.badges and text and len(spot.badges + text) < width)
-    return (spot.badges + space + text)[:width]
+    line = spot.badges + space + text
+    return line if len(line) <= width else spot.badges[:width]
 
 
 def badged(stage: Stage, spot: Spot, width: int) -> str:
     """Everything in one line; the value gives way first."""
-    room = width - len(spot.badges)
-    if room < 3 or spot.terminal or (spot.state in stage.layout.marks and not spot.value):
+    room, mark = width - len(spot.badges) - 1, stage.mark(spot.state, 1)
+    if room < 3 or spot.terminal or (mark and not spot.value):
         return sign(stage, spot, width)
-    return spot.badges + _fitted(spot.value, min(room - 1, 5)) + (stage.arrow(spot.action) or " ")
+    return (
+        spot.badges + fitted(spot.value, min(room, 5)) + (mark or stage.arrow(spot.action) or " ")
+    )
 
 
 def compared(stage: Stage, spot: Spot, width: int) -> str:
     """Learned and true in one line: with their values if there is room, else only arrows."""
     if width >= 10:
         return badged(stage, spot, width // 2) + truth(stage, spot, width - width // 2)
-    if spot.terminal or width < 3:
+    if spot.terminal or width < 3 or spot.state in stage.layout.marks:
         return sign(stage, spot, width)
     arrows = (stage.arrow(spot.action) or "·") + TRUE + stage.arrow(spot.true_action)
     return (spot.badges + arrows)[:width]
@@ -124,10 +129,7 @@ def _with_action(stage: Stage, worth: float, action: int, width: int) -> str:
     if action >= 0 and not label:
         name = stage.scene.world.actions[action]
         label = " " * (width > 5) + (name if len(name) + 5 <= width else name[-1:])
-    return _fitted(worth, max(min(width - len(label), 6), 1)) + label
-
-
-_fitted = lru_cache(maxsize=4096)(fitted)
+    return fitted(worth, max(min(width - len(label), 5), 1)) + label
 
 
 @lru_cache(maxsize=4096)
