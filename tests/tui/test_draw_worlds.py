@@ -97,6 +97,14 @@ def test_a_click_on_a_hexagons_value_selects_it(size):
     assert all(mark in picture(canvas) for mark in ("+5", "-10", "+10"))
 
 
+def test_a_mark_with_no_room_keeps_its_meaning():
+    world = load_world("grid:size=4")
+    layout = dataclasses.replace(world.layout, marks={1: "cliff", 2: "-100", 3: "+250"})
+    canvas = drawn(blank_scene(dataclasses.replace(world, layout=layout)), 13, 4)
+    assert canvas.lines()[0].split()[-2:] == ["✗", "★"]
+    assert "C" in canvas.lines()[0]
+
+
 def test_the_trail_tabulates_each_position():
     tries = np.array([[0, climbs] for climbs in (40, 30, 20, 10, 5, 0)])
     choices = np.array([0, 1, 1, 1, 1, -1])

@@ -43,7 +43,7 @@ def draw_river(stage: Stage) -> None:
     margin = max((stage.height - 8) // 6, 0)
     slots, y, height = _set_out(stage, around=2 + 2 * margin)
     depth = height + 2 + 2 * margin
-    water, ripple = (mix(palette.background, WATER, part) for part in (0.25, 0.8))
+    water, ripple = (mix(palette.background, WATER, part) for part in (0.15, 0.8))
     for row in range(depth):
         pattern = "≈≈" + " " * (7 + row * 5 % 4) + "~" + " " * (9 + row * 3 % 5)
         waves = (pattern * (stage.width // 10 + 3))[row * 7 % 16 :][: stage.width]

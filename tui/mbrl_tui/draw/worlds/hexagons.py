@@ -142,7 +142,7 @@ def _face(stage: Stage, size: Size, spot: Spot, x: int, y: int) -> None:
     width = size.pitch - 1
     if size == SMALL[0]:
         _small_face(stage, spot, x, y)
-    elif size.body >= 3 and width >= 9:
+    elif size.body >= 3 and width >= 9 and not stage.scene.truth:
         _large_face(stage, size, spot, x, y)
     else:
         lines = [tiles.value, tiles.sign] if size.brick else tiles.face(stage, size.body)
@@ -167,8 +167,7 @@ def _large_face(stage: Stage, size: Size, spot: Spot, x: int, y: int) -> None:
     """The arrow stands at the edge that it points to, so it reads from the back of a hall."""
     width = size.pitch - 1
     plain = spot._replace(action=-1)
-    last = tiles.truth if stage.scene.truth else tiles.blank
-    lines = tiles.padded([tiles.sign, tiles.value, last], size.body)
+    lines = tiles.padded([tiles.sign, tiles.value, tiles.blank], size.body)
     tiles.draw_tiles(stage, [plain], x, y, width, lines)
     arrow = stage.arrow(spot.action)
     if not arrow or spot.state in stage.layout.marks:

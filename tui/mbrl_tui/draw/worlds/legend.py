@@ -26,7 +26,7 @@ def draw_legend(stage: Stage, y: int) -> None:
     low, high = stage.scale or (0, 0)
     ends = f"U {number(low, 4)} ", f" {number(high, 4)}"
     scale_width = len("".join(ends)) + SWATCHES + GAP
-    has_scale = low < high and scale_width <= room and not stage.palette.line_art
+    has_scale = high - low >= 0.01 and scale_width <= room and not stage.palette.line_art
     x = (room - scale_width * has_scale) // 2
     for key in keys:
         for text, colour in key:

@@ -54,5 +54,5 @@ def draw_table(stage: Stage, slots: Slots, y: int, entries: Sequence[Entry]) -> 
         stage.canvas.text(slots.left, row, label, stage.palette.faint)
         for n, spot in enumerate(slots.spots):
             text = shorten(entry.text(spot, room), room)
-            x = slots.middle(n) - len(text) // 2
+            x = slots.middle(n) - (len(text) - slots.width % 2) // 2
             stage.canvas.text(x, row, text, entry.colour, bold=entry.bold)

@@ -111,15 +111,17 @@ class Stage:
     def mark(self, state: int, width: int) -> str:
         """The layout's label for a state, such as +10; never cut to look like another number."""
         mark = self.layout.marks.get(state, "")
-        return mark if len(mark) <= width else LOSS if mark.startswith("-") else GAIN
+        if len(mark) <= width or not mark:
+            return mark
+        return mark[0].upper() if mark[0].isalpha() else LOSS if mark[0] == "-" else GAIN
 
     def wording(self, action: int, width: int = 99) -> str:
         """The action's arrow and name, or as much of that as fits."""
         if action < 0:
             return ""
         arrow, name = self.arrow(action), self.scene.world.actions[action]
-        if arrow == name:
-            return name
+        if arrow == name or (arrow and name.isdigit()):
+            return arrow
         both = f"{arrow} {name}" if arrow == "←" else f"{name} {arrow}".rstrip()
         tight = both.replace(" ", "") if arrow else name
         return next((text for text in (both, tight) if len(text) <= width), arrow or name)

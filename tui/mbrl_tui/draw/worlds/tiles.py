@@ -128,7 +128,9 @@ def _with_action(stage: Stage, worth: float, action: int, width: int) -> str:
     label = stage.arrow(action)
     if action >= 0 and not label:
         name = stage.scene.world.actions[action]
-        label = " " * (width > 5) + (name if len(name) + 5 <= width else name[-1:])
+        label = " " * (width > 5 or name[-1:].isdigit()) + (
+            name if len(name) + 5 <= width else name[-1:]
+        )
     return fitted(worth, max(min(width - len(label), 5), 1)) + label
 
 

@@ -58,8 +58,8 @@ def _entries(stage: Stage) -> list[Entry]:
 
 def _ledges(count: int, rows: int) -> Floats:
     """Each position's height above the base: in whole rows, to stand on, if there are enough."""
-    heights: Floats = rows * np.linspace(0, 1, count) ** (1.25 if rows > 2 * count else 1)
-    return heights.round() if rows >= count - 1 else heights
+    heights = rows * np.linspace(0, 1, count) ** (1.25 if rows > 2 * count else 1)
+    return np.asarray(heights.round() if rows >= count - 1 else heights, np.float64)
 
 
 def _profile(stage: Stage, slots: Slots, ledges: Floats) -> Floats:
@@ -129,7 +129,7 @@ def _draw_figures(stage: Stage, slots: Slots, base: int, ledges: Floats) -> None
     """The hiker, a signpost on each other ledge, and the reward at each end."""
     canvas, palette, tall = stage.canvas, stage.palette, base >= TALL
     for n, spot in enumerate(slots.spots):
-        x, y = slots.middle(n), base - 1 - int(ledges[n] + 0.6)
+        x, y = slots.middle(n), base - 1 - int(ledges[n] + 0.3)
         here = spot.state == stage.scene.agent
         if mark := stage.layout.marks.get(spot.state):
             _draw_reward(stage, f"{'⚑' if spot.state else '⌂'} {mark}", x - 1 - tall * here, y)
