@@ -59,7 +59,7 @@ def _entries(stage: Stage) -> list[Entry]:
 def _ledges(count: int, rows: int) -> Floats:
     """Each position's height above the base: in whole rows, to stand on, if there are enough."""
     heights = rows * np.linspace(0, 1, count) ** (1.25 if rows > 2 * count else 1)
-    return np.asarray(heights.round() if rows >= count - 1 else heights, np.float64)
+    return heights.round() if rows >= count - 1 else heights
 
 
 def _profile(stage: Stage, slots: Slots, ledges: Floats) -> Floats:
@@ -67,7 +67,10 @@ def _profile(stage: Stage, slots: Slots, ledges: Floats) -> Floats:
     flat = max(slots.width // 7, 0.5)
     columns = [slots.middle(n) + side for n in range(len(ledges)) for side in (-flat, flat)]
     beyond = ledges[-1] * (0.72 if _shows_summit(stage, slots) else 1)
-    return np.interp(np.arange(stage.width), [*columns, stage.width], [*ledges.repeat(2), beyond])
+    return np.asarray(
+        np.interp(np.arange(stage.width), [*columns, stage.width], [*ledges.repeat(2), beyond]),
+        np.float64,
+    )
 
 
 def _draw_far_range(stage: Stage, base: int) -> None:
