@@ -1,0 +1,129 @@
+"""What a worker is asked to do: measure one thing, for each of a batch of seeds."""
+
+import secrets
+import threading
+import time
+import weakref
+from abc import ABC, abstractmethod
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+
+from mbrl_engine import plugins
+from mbrl_engine.arrays import Floats
+from mbrl_engine.metrics import Judge
+from mbrl_engine.probe import Stop
+from mbrl_engine.run import NEVER, Run
+from mbrl_engine.world import World
+
+_SAMPLE = 0.004  # seconds of a run, from which to judge whether compiling pays
+_SMALL = 10_000  # pairs: a thread keeps several benches of such a world, but one of a larger
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Trial(ABC):
+    """One row of numbers for each seed. It travels to workers, so it is plain data."""
+
+    kept: ClassVar[int] = 0  # the leading columns, kept run by run; the rest are only averaged
+
+    world: World
+    methods: tuple[str, ...]
+    seeds: range
+    length: int
+    by_episode: bool = False
+    key: str = field(default_factory=lambda: secrets.token_hex(8))
+    plugins: tuple[Path, ...] = field(default_factory=lambda: tuple(plugins.loaded()))
+
+    @property
+    @abstractmethod
+    def width(self) -> int:
+        """How many numbers a row has."""
+
+    @abstractmethod
+    def measure(self, bench: "Bench", seed: int, row: Floats) -> float:
+        """Fill in the row. Returns the seconds that went on learning, as against scoring."""
+
+
+class Batch(NamedTuple):
+    seeds: range
+    rows: Floats
+    learning: float  # seconds
+    working: float  # the same, with scoring
+    computing: float  # the part of `working` that was not spent waiting for a core or the GIL
+    preparing: float
+
+
+class Bench:
+    """One thread's runs for a trial. They are restarted for each seed, which beats rebuilding."""
+
+    def __init__(self, trial: Trial) -> None:
+        for path in trial.plugins:
+            plugins.load_plugin(path)
+        self.key = trial.key
+        self.judge = Judge(trial.world)
+        self.runs = [Run(trial.world, method) for method in trial.methods]
+        with _lock:
+            _benches.add(self)
+        self._check()
+        for run in self.runs:
+            _compile_if_worthwhile(run, trial)
+
+    def fresh(self, seed: int) -> list[Run]:
+        """A run of each of the trial's methods, at its start."""
+        for run in self.runs:
+            run.restart(seed)
+        self._check()
+        return self.runs
+
+    def _check(self) -> None:
+        if self.key in _cancelled:
+            raise Stop
+
+
+_lock = threading.Lock()
+_benches: weakref.WeakSet[Bench] = weakref.WeakSet()
+_cancelled: set[str] = set()
+_own = threading.local()
+
+
+def perform(trial: Trial, seeds: range) -> Batch:
+    """The one task that every kind of worker is sent."""
+    called = time.perf_counter()
+    bench = _bench_for(trial)
+    rows, learning = np.empty((len(seeds), trial.width)), 0.0
+    began, processor = time.perf_counter(), time.thread_time()
+    for seed, row in zip(seeds, rows, strict=True):
+        learning += trial.measure(bench, seed, row)
+    working, computing = time.perf_counter() - began, time.thread_time() - processor
+    return Batch(seeds, rows, learning, working, computing, began - called)
+
+
+def cancel(keys: Collection[str]) -> None:
+    """Stop these trials wherever this process is working on them, even in mid-step."""
+    with _lock:
+        _cancelled.update(keys)
+        for run in (run for bench in _benches if bench.key in keys for run in bench.runs):
+            run.learner.probe.now["interrupted"] = 1
+
+
+def _bench_for(trial: Trial) -> Bench:
+    benches: dict[str, Bench] = vars(_own).setdefault("benches", {})
+    if trial.key not in benches:
+        while len(benches) >= (16 if trial.world.offered.size <= _SMALL else 1):
+            del benches[next(iter(benches))]
+        benches[trial.key] = Bench(trial)
+    return benches[trial.key]
+
+
+def _compile_if_worthwhile(run: Run, trial: Trial) -> None:
+    """A run judges that by the work ahead of it, so show it the work of the whole trial."""
+    if not run.compiled:
+        work = min(trial.length * len(trial.seeds), NEVER)
+        goal = (NEVER, work) if trial.by_episode else (work, NEVER)
+        run.play(*goal, deadline=time.perf_counter() + _SAMPLE)
+    many_policies = len(trial.seeds) * trial.world.offered.size > 20_000
+    if run.compiled and run.learner.model.plain and many_policies:
+        run.compile(surveys=True)
