@@ -34,3 +34,17 @@ def figure(value: float) -> str:
 
 def plural(count: float, noun: str) -> str:
     return f"{count:,.0f} {noun}{'' if count == 1 else 's'}"
+
+
+def tally(count: float, width: int) -> str:
+    """A whole number in at most `width` characters: 950, 12k, .3M."""
+    for scale, suffix in ((1, ""), (1e3, "k"), (1e6, "M"), (1e9, "G")):
+        scaled = count / scale
+        text = (
+            f"{scaled:.0f}{suffix}"
+            if scaled >= 1 or not suffix
+            else f"{scaled:.1f}{suffix}".lstrip("0")
+        )
+        if len(text) <= width:
+            return text
+    return "+" * width

@@ -13,7 +13,7 @@ from mbrl_tui.draw.palette import mix
 
 _DOT_BITS = np.array([[0x01, 0x08], [0x02, 0x10], [0x04, 0x20], [0x40, 0x80]])  # [down, across]
 _BRAILLE = np.array([" ", *(chr(0x2800 + bits) for bits in range(1, 256))], object)
-_MARKERS = "●▲■◆▼+x"  # so that solid lines differ by more than colour
+MARKERS = "●▲■◆▼+x"  # so that solid lines differ by more than colour
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class Series:
     label: str
     x: ArrayLike  # rising
     y: ArrayLike  # NaN is left out
-    colour: str | None = None  # the palette's next by default
+    colour: str | None = None  # #rrggbb, or a palette colour's name; its next by default
     dashed: bool = False  # for a reference, such as the optimum
     band: tuple[ArrayLike, ArrayLike] | None = None  # low and high at each x
 
@@ -157,14 +157,15 @@ def _dots(x: Floats, y: Floats, shape: tuple[int, int], dashed: bool) -> Array:
 
 def _colours(canvas: Canvas, plot: Plot) -> list[str]:
     spare = canvas.palette.series
-    return [series.colour or spare[i % len(spare)] for i, series in enumerate(plot.series)]
+    named = [series.colour or spare[i % len(spare)] for i, series in enumerate(plot.series)]
+    return [getattr(canvas.palette, name, name) for name in named]
 
 
 def _markers(plot: Plot) -> list[str]:
     solid = [i for i, series in enumerate(plot.series) if series.label and not series.dashed]
     markers = [""] * len(plot.series)
     for n, i in enumerate(solid if len(solid) > 1 else ()):
-        markers[i] = _MARKERS[n % len(_MARKERS)]
+        markers[i] = MARKERS[n % len(MARKERS)]
     return markers
 
 

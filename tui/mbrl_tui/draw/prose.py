@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from mbrl_tui.draw.canvas import Canvas, cells, shorten
+from mbrl_tui.draw.canvas import Canvas, Target, cells, shorten
 
 _EIGHTHS = " ▏▎▍▌▋▊▉"
 _WORDS = re.compile(r"[^ ]+ *| +")
@@ -69,3 +69,43 @@ def bar(fraction: float, width: int) -> str:
 
 def _spans(line: Line) -> Iterable[Span]:
     return (Span(piece) if isinstance(piece, str) else piece for piece in line)
+
+
+def hints(keys: Sequence[tuple[str, str]], width: int, last: int = 1) -> Line:
+    """A footer of as many (key, meaning) as fit, always with the `last` few."""
+    shown = list(keys)
+    while len(shown) > last and sum(len(key + meaning) + 3 for key, meaning in shown) - 2 > width:
+        del shown[-last - 1]
+    line: list[Span | str] = []
+    for key, meaning in shown:
+        line += [Span(key, "accent", True), Span(f" {meaning}", "faint"), "  "]
+    return line[:-1]
+
+
+class Bar(NamedTuple):
+    name: str
+    figure: str
+    fraction: float
+    note: str = ""
+    ink: str = "accent"
+    state: int | None = None  # what a click on it selects
+
+
+def write_bars(canvas: Canvas, top: int, bars: Sequence[Bar]) -> None:
+    """A bar chart, a row each, in aligned columns. The notes go first when room is short."""
+    if not bars:
+        return
+    names = min(max(len(cells(row.name[:80])) for row in bars), canvas.width // 2)
+    figures = max(6, *(len(row.figure) for row in bars))
+    notes = max(len(cells(row.note[:80])) for row in bars)
+    room = canvas.width - names - figures - 2
+    length = room - notes - 1 if notes and room - notes > 4 else room
+    for y, row in enumerate(bars, top):
+        ink = getattr(canvas.palette, row.ink)
+        canvas.text(0, y, shorten(row.name, names))
+        canvas.text(names + 1, y, row.figure.rjust(figures))
+        canvas.text(names + figures + 2, y, bar(row.fraction, length), ink)
+        if length < room:
+            canvas.text(canvas.width - notes, y, row.note, canvas.palette.faint)
+        if row.state is not None:
+            canvas.targets.append(Target(0, y, canvas.width, 1, row.state))

@@ -1,0 +1,32 @@
+"""`mbrl-tui [WORLD]`: the app."""
+
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from mbrl_tui.commands.plugin_option import plugin_option
+
+
+def look_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    command = click.option("--light", is_flag=True, help="Start in the light theme.")(command)
+    return click.option("--ascii", is_flag=True, help="Draw in ASCII alone.")(command)
+
+
+@click.command("app", short_help="Open the simulator (the default command).")
+@click.argument("world", default="hex")
+@click.option("--method", default="sweeping", show_default=True, help="Such as rmax:m=3.")
+@click.option("--seed", default=0, show_default=True, help="The seed of the random streams.")
+@click.option("--gamma", type=float, help="The discount; by default the world's own.")
+@look_options
+@plugin_option
+def command(
+    world: str, method: str, seed: int, gamma: float | None, ascii: bool, light: bool
+) -> None:
+    """Open the simulator on WORLD: a name such as hex or trail:length=20, or a file."""
+    from mbrl_engine.run import Run
+    from mbrl_engine.timeline import Timeline
+    from mbrl_tui.launch import launch
+    from mbrl_tui.session import Session
+
+    launch(Session(Timeline(Run(world, method, seed, gamma))), ascii=ascii, light=light)

@@ -1,0 +1,25 @@
+"""`mbrl-tui open`: the app, on a save or a lesson."""
+
+import click
+
+from mbrl_tui.commands.app import look_options
+from mbrl_tui.commands.plugin_option import plugin_option
+
+
+@click.command("open", short_help="Open a save or a lesson.")
+@click.argument("name", metavar="SAVE_OR_LESSON")
+@look_options
+@plugin_option
+def command(name: str, ascii: bool, light: bool) -> None:
+    """Open a save or a lesson, by its name or its path. `mbrl-tui list` names the lessons."""
+    from mbrl_engine import lessons, saves
+    from mbrl_tui.launch import launch
+    from mbrl_tui.session import Session
+
+    if lessons.is_lesson(name):
+        lesson = lessons.find(name)
+        session = Session(lesson.show(0))
+        session.open_page(lesson, 0)
+    else:
+        session = Session(saves.load(saves.resolve(name)))
+    launch(session, ascii=ascii, light=light)

@@ -1,0 +1,75 @@
+"""Every key of the main screen, declared once for the bindings, the help and the palette."""
+
+from typing import NamedTuple
+
+
+class Key(NamedTuple):
+    keys: str  # as Textual names them
+    label: str  # as people write them
+    action: str  # a method `action_...` of the main screen
+    meaning: str
+
+
+GROUPS: dict[str, tuple[Key, ...]] = {
+    "Time": (
+        Key("space", "space", "run", "Run or pause"),
+        Key("n", "n", "step", "One step forward"),
+        Key("N", "N", "step_back", "One step back"),
+        Key("s", "s", "tick", "One phase or backup forward"),
+        Key("S", "S", "tick_back", "One phase or backup back"),
+        Key("plus,equals_sign", "+", "speed(1)", "Faster, up to flat out"),
+        Key("minus,underscore", "-", "speed(-1)", "Slower, down to single backups"),
+        Key("g", "g", "dialog('go_form')", "Go to a step"),
+        Key("b", "b", "dialog('breakpoints_form')", "Set breakpoints"),
+        Key("c", "c", "continue(True)", "Continue to the next breakpoint"),
+        Key("C", "C", "continue(False)", "Back to the previous breakpoint"),
+    ),
+    "Change": (
+        Key("w", "w", "dialog('world_picker')", "Switch world, or open a file"),
+        Key("m", "m", "dialog('method_picker')", "Switch method, or one part of it"),
+        Key("p", "p", "dialog('parameters_form')", "Change parameters"),
+        Key("1,2,3,4,5,6,7,8,9", "1-9", "", "Take that action yourself"),
+        Key("i", "i", "dialog('observe_form')", "Type in an observed s, a, r, s'"),
+        Key("r", "r", "restart(0)", "Restart"),
+        Key("R", "R", "restart(1)", "Restart with a new seed"),
+        Key("u", "u", "bring_back", "Bring back the earlier run"),
+    ),
+    "Look": (
+        Key("left,down,up,right,h,j,k,l", "arrows", "", "Move the selection (or h j k l)"),
+        Key("a", "a", "next_action", "Select the next action"),
+        Key("f", "f", "follow", "Let the selection follow again"),
+        Key("e", "e", "last_change", "Rewind to its value's last change"),
+        Key("E", "E", "explain", "Why, on the whole screen"),
+        Key("t", "t", "truth", "Show the truth beside the learned"),
+        Key("v", "v", "plot(1)", "Next plot"),
+        Key("V", "V", "plot(-1)", "Previous plot"),
+        Key("tab", "tab", "pane(1)", "Next pane"),
+        Key("shift+tab", "shift+tab", "pane(-1)", "Previous pane"),
+        Key("z", "z", "zoom", "Zoom the pane"),
+        Key("T", "T", "theme", "Light or dark theme"),
+    ),
+    "More": (
+        Key("d", "d", "belief", "Belief about the selected pair"),
+        Key("x", "x", "compare", "Compare methods"),
+        Key("L", "L", "dialog('lesson_picker')", "Lessons"),
+        Key("enter,pagedown", "enter", "page(1)", "Next page of the lesson"),
+        Key("backspace,pageup", "backspace", "page(-1)", "Previous page of the lesson"),
+        Key("ctrl+s", "ctrl+s", "dialog('save_form')", "Save"),
+        Key("o", "o", "dialog('save_picker')", "Open a save"),
+        Key("question_mark,f1", "?", "help", "Help"),
+        Key("ctrl+p,colon", "ctrl+p", "palette", "Palette of every command"),
+        Key("q", "q", "quit", "Quit; the run is kept"),
+        Key("ctrl+c", "ctrl+c", "pause_or_quit", "Pause, or quit if paused"),
+    ),
+}
+KEYS = tuple(key for group in GROUPS.values() for key in group)
+
+DIRECTIONS = {"left,h": (-1, 0), "right,l": (1, 0), "up,k": (0, -1), "down,j": (0, 1)}
+
+FIGURES = {
+    "table3": "Table 3: exploration on the trail",
+    "fig4": "Figure 4: learning Hex World's model",
+    "fig5": "Figure 5: replanning cheaply",
+    "fig6": "Figure 6: cumulative reward on the trail",
+    "fig7": "Figure 7: tuning R-MAX",
+}

@@ -1,0 +1,117 @@
+"""The main screen: where each pane goes, and the frame that they share."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from mbrl_tui.draw.canvas import Canvas
+from mbrl_tui.draw.prose import Line, Span, width_of, wrapped, write, write_paragraphs
+from mbrl_tui.panes import counts, queue, status, values, why, world
+from mbrl_tui.view import View
+
+SMALLEST = 60, 18
+
+
+class Area(NamedTuple):
+    x: int
+    y: int
+    width: int
+    height: int
+
+    def holds(self, x: int, y: int) -> bool:
+        return 0 <= x - self.x < self.width and 0 <= y - self.y < self.height
+
+
+Areas = dict[str, Area]
+
+
+def _draw_lesson(canvas: Canvas, view: View) -> Line:
+    session = view.session
+    write_paragraphs(canvas, [[Span(session.caption, bold=True)]])
+    assert session.lesson
+    return [f"{session.lesson.title} · {session.page + 1} of {len(session.lesson.pages)}"]
+
+
+# Each draws its pane's inside, and returns what follows the pane's name in its title.
+_PANES: dict[str, Callable[[Canvas, View], Line]] = {
+    "World": world.draw,
+    "Counts": counts.draw,
+    "Values": values.draw,
+    "Priority queue": queue.draw,
+    "Why": why.draw,
+    "Lesson": _draw_lesson,
+}
+
+
+def paint(canvas: Canvas, view: View) -> Areas:
+    if canvas.width < SMALLEST[0] or canvas.height < SMALLEST[1]:
+        size = f"{canvas.width}x{canvas.height}"
+        advice = f"The window is too small at {size}. Make it {SMALLEST[0]}x{SMALLEST[1]} or more."
+        write_paragraphs(canvas, [[advice], status.progress(view), ["q quits"]])
+        return {}
+    areas = _arrange(canvas, view)
+    _draw_frame(canvas, areas)
+    for name, area in areas.items():
+        margin = name in ("Why", "Lesson") or (name != "World" and area.width >= 40)
+        inside = Canvas(area.width - 2 * margin, area.height, canvas.palette)
+        _draw_title(canvas, area, name, _PANES[name](inside, view), name == view.session.focus)
+        canvas.paste(inside, area.x + margin, area.y)
+    status.draw(canvas, view)
+    return areas
+
+
+def _arrange(canvas: Canvas, view: View) -> Areas:
+    """Neighbours share a border, which is what lets every pane fit at 80x24."""
+    session, width = view.session, canvas.width - 2
+    areas: Areas = {}
+    bottom = canvas.height - 2
+    if session.lesson:
+        height = min(len(wrapped([session.caption], width - 2)), canvas.height // 6)
+        areas["Lesson"] = Area(1, bottom - height, width, height)
+        bottom -= height + 1
+    if session.zoomed:
+        return {session.focus: Area(1, 2, width, bottom - 2), **areas}
+    rows = bottom - 4
+    why_height = min(max(round(rows * 0.21), 2), 8)
+    rows -= why_height
+    upper = min(max(round(rows * 0.64), 9), rows - 3)
+    left = round((width - 1) * 0.62)
+    right, middle = width - 1 - left, 3 + upper
+    return {
+        "World": Area(1, 2, left, upper),
+        "Counts": Area(left + 2, 2, right, upper),
+        "Values": Area(1, middle, left, rows - upper),
+        "Priority queue": Area(left + 2, middle, right, rows - upper),
+        "Why": Area(1, rows + 4, width, why_height),
+        **areas,
+    }
+
+
+def _draw_frame(canvas: Canvas, areas: Areas) -> None:
+    ink = canvas.palette.line
+    corners: dict[
+        tuple[int, int], int
+    ] = {}  # which ways lines leave: up 1, down 2, left 4, right 8
+    for x, y, width, height in areas.values():
+        for edge in (y - 1, y + height):
+            canvas.fill(x, edge, width, 1, glyph="─", fg=ink)
+        for edge in (x - 1, x + width):
+            canvas.fill(edge, y, 1, height, glyph="│", fg=ink)
+        for corner_x, across in ((x - 1, 8), (x + width, 4)):
+            for corner_y, upright in ((y - 1, 2), (y + height, 1)):
+                corners[corner_x, corner_y] = (
+                    corners.get((corner_x, corner_y), 0) | across | upright
+                )
+    for (x, y), ways in corners.items():
+        canvas.text(x, y, "     ╯╮┤ ╰╭├ ┴┬┼"[ways], ink)
+
+
+def _draw_title(canvas: Canvas, area: Area, name: str, detail: Line, focused: bool) -> None:
+    label = f"[{name}]" if focused else f" {name} "
+    faint = [Span(piece, "faint") if isinstance(piece, str) else piece for piece in detail]
+    line = [
+        Span(label, "accent" if focused else "text", True),
+        *([" ", *faint, " "] if faint else []),
+    ]
+    title = Canvas(min(width_of(line), area.width - 1), 1, canvas.palette)
+    write(title, 0, 0, line)
+    canvas.paste(title, area.x + 1, area.y - 1)

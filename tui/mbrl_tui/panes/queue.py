@@ -1,0 +1,106 @@
+"""The Priority queue pane. Under a planner with no queue, it shows what that planner did."""
+
+import math
+
+from mbrl_engine import explain
+from mbrl_engine.planners.iteration import RESIDUALS, ValueIteration
+from mbrl_engine.planners.queue import Queue, highest
+from mbrl_tui.draw.canvas import Canvas
+from mbrl_tui.draw.prose import Bar, Line, Span, write, write_bars, write_paragraphs
+from mbrl_tui.panes import search
+from mbrl_tui.text import figure, plural
+from mbrl_tui.view import View
+
+
+def draw(canvas: Canvas, view: View) -> Line:
+    planner = view.run.machine.planner
+    if isinstance(queue := getattr(planner, "queue", None), Queue):
+        return _draw_queue(canvas, view, queue)
+    if iteration := explain.iteration_of(view.run):
+        _draw_sweeps(canvas, view, iteration)
+    elif hasattr(planner, "root_report"):
+        search.draw_root(canvas, view)
+    else:
+        _draw_backups(canvas, view, f"{view.run.method.planner.name} keeps no queue.")
+    return ["unused"]
+
+
+def _draw_queue(canvas: Canvas, view: View, queue: Queue) -> Line:
+    top, done = 0, view.backup
+    if done and done.popped:
+        priority = "just left" if done.popped.x == math.inf else figure(done.popped.x)
+        pushed = f", pushed {len(done.pushes)} +" if done.pushes else ""
+        line = [Span(f"popped {view.state(done.state)}", "backup", True), f" {priority}"]
+        write(canvas, 0, 0, [*line, Span(pushed, "predecessor")])
+        top = 1
+    raised = {push.state for push in done.pushes if push.offered > push.before} if done else set()
+    entries = highest(queue, canvas.height - top)
+    bars = [
+        Bar(
+            f"{'+' if s in raised else ' '}{view.state(s)}",
+            figure(priority),
+            priority / entries[0].priority,
+            f"from {view.state(cause)}",
+            "predecessor" if s in raised else "accent",
+            s,
+        )
+        for s, priority, cause in entries
+    ]
+    write_bars(canvas, top, bars)
+    if not entries and not top:
+        _draw_backups(
+            canvas, view, "Empty.", "A state joins when one that it leads to changes value."
+        )
+    elif not entries:
+        write(canvas, 0, top, [Span("The queue is now empty.", "faint")])
+    return [f"{queue.fill['length']:,} queued"]
+
+
+def _draw_sweeps(canvas: Canvas, view: View, iteration: ValueIteration) -> None:
+    """Each sweep's largest change, on a log scale down to the tolerance."""
+    sweeps, running = int(iteration.latest["sweeps"]), iteration.latest["running"]
+    if not (sweeps or running):
+        advice = "This planner sweeps every state. Each sweep's largest change will show here."
+        write_paragraphs(canvas, [[Span(advice, "faint")]])
+        return
+    if running and view.backup:
+        heading = Span(
+            f"sweep {sweeps + 1}, state {view.backup.state + 1} of {view.world.n_states}", "backup"
+        )
+    elif iteration.latest["capped"]:
+        heading = Span(f"not converged in {sweeps:,} sweeps", "bad", True)
+    else:
+        heading = Span("largest change by sweep", "faint")
+    write(canvas, 0, 0, [heading])
+    kept = range(max(sweeps - RESIDUALS, 0), sweeps)
+    rows = min(len(kept), canvas.height - 1)
+    spread = [kept[round(i * (len(kept) - 1) / max(rows - 1, 1))] for i in range(rows)]
+    shown = list(kept[len(kept) - rows :]) if running else spread
+    residuals = [float(iteration.residuals[sweep % RESIDUALS]) for sweep in shown]
+    heights = [math.log1p(10 * residual / iteration.tolerance) for residual in residuals]
+    tallest = max([*heights, 1.0])
+    bars = zip(shown, residuals, heights, strict=True)
+    write_bars(
+        canvas,
+        1,
+        [Bar(f"sweep {n + 1}", figure(size), height / tallest) for n, size, height in bars],
+    )
+
+
+def _draw_backups(canvas: Canvas, view: View, heading: str, otherwise: str = "") -> None:
+    """The states backed up in this step, with how far each moved."""
+    done = view.backups[-(canvas.height - 1) :] if canvas.height > 1 else []
+    if not done:
+        advice = otherwise or "The states that it backs up in each step will show here."
+        write_paragraphs(canvas, [[Span(f"{heading} {advice}", "faint")]])
+        return
+    write(canvas, 0, 0, [Span(f"{plural(view.backups_done, 'backup')}; change in U", "faint")])
+    largest = max(abs(backup.new - backup.old) for backup in done) or 1.0
+    bars = []
+    for backup in done:
+        moved, ink = backup.new - backup.old, "backup" if backup is view.backup else "accent"
+        size = f"{'+' * (moved > 0)}{figure(moved)}"
+        bars.append(
+            Bar(view.state(backup.state), size, abs(moved) / largest, "", ink, backup.state)
+        )
+    write_bars(canvas, 1, bars)

@@ -1,0 +1,84 @@
+"""The lines around the panes: the method and progress above, the speed and key hints below."""
+
+from mbrl_engine.methods import Method, Part
+from mbrl_engine.spec import show
+from mbrl_tui.draw.canvas import Canvas
+from mbrl_tui.draw.prose import Line, Span, hints, width_of, write
+from mbrl_tui.text import figure
+from mbrl_tui.view import View
+
+# The parameter that tells most about a part is always shown; others only when changed.
+_HEADLINES = {"m", "beta", "budget", "act", "horizon", "simulations", "epsilon", "k", "alpha"}
+_DOT = Span(" · ", "line")
+
+
+def draw(canvas: Canvas, view: View) -> None:
+    right = progress(view, roomy=canvas.width >= 110)
+    left = Canvas(canvas.width - width_of(right) - 3, 1, canvas.palette)
+    method: list[Span | str] = []
+    for part in describe(view.run.method):
+        method += [Span(part, "accent"), _DOT]
+    seed = Span(f"seed {view.run.seed}", "faint")
+    write(left, 0, 0, [*method, seed] if width_of([*method, seed]) <= left.width else method[:-1])
+    canvas.paste(left, 1, 0)
+    write(canvas, canvas.width - width_of(right) - 1, 0, right)
+
+    settings = _settings(view)
+    write(canvas, canvas.width - width_of(settings) - 2, canvas.height - 2, settings)
+    write(canvas, 1, canvas.height - 1, hints(_hints(view), canvas.width - 2, last=2))
+
+
+def describe(method: Method) -> list[str]:
+    """Each part in a few words: `ml`, `prioritized 5`, `epsilon 0.1`."""
+    return [_describe(part) for part in method.parts.values()]
+
+
+def _describe(part: Part) -> str:
+    words = [part.name]
+    for parameter in part.kind.parameters:
+        name, value = parameter.name, part.settings[parameter.name]
+        if name in _HEADLINES or value != parameter.default:
+            plain = name in (part.name, "budget", "simulations")
+            words.append(show(value) if plain else f"{name}={show(value)}")
+    return " ".join(words)
+
+
+def progress(view: View, roomy: bool = False) -> Line:
+    run, running = view.run, view.session.running
+    line: list[Span | str] = [Span(f"step {run.steps}", bold=True), _DOT]
+    if roomy and run.world.has_episodes:
+        line += [f"episode {run.episodes + 1}", _DOT]
+    line += [f"reward {figure(run.total_reward)}", _DOT]
+    return [*line, Span("running", "good", True) if running else Span("paused", "agent", True)]
+
+
+def _settings(view: View) -> Line:
+    session, timeline, run = view.session, view.timeline, view.run
+    notes = []
+    if run.capped:
+        notes.append(Span(f"not converged {run.capped:,}×", "bad"))
+    if timeline.future:
+        notes.append(Span(f"rewound from {timeline.frontier}", "agent"))
+    if timeline.breakpoints:
+        notes.append(Span("breakpoints", "backup"))
+    if session.running and not run.compiled:
+        notes.append(Span("compiling…" if run.compilable else "plain Python", "faint"))
+    notes.append(Span(f"speed {session.pace}", "faint"))
+    return [piece for note in notes for piece in (" ", note, " ")]
+
+
+def _hints(view: View) -> list[tuple[str, str]]:
+    session = view.session
+    run = "space", "pause" if session.running else "run"
+    first = [("enter", "next page"), ("backspace", "previous")] if session.lesson else []
+    if session.zoomed:
+        first += [("z", "unzoom"), ("tab", "next pane")]
+    if session.running:
+        first += [run, ("+ -", "speed")]
+    elif session.pinned is not None and not session.lesson:
+        first += [("e", "its last change"), ("a", "action"), ("f", "follow")]
+    usual = [("n", "step"), ("s", "backup"), ("N S", "back"), run, ("w", "world"), ("m", "method")]
+    usual += [("p", "parameters"), ("L", "lessons"), ("x", "compare"), ("v", "plot")]
+    usual += [("t", "truth"), ("+ -", "speed"), ("b", "breakpoints"), ("d", "belief")]
+    usual += [("g", "go to"), ("tab z", "zoom")]
+    return [*dict.fromkeys(first + usual), ("?", "help"), ("q", "quit")]

@@ -1,0 +1,129 @@
+"""The Values pane: the plots that `v` cycles through."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from mbrl_engine.arrays import Floats
+from mbrl_engine.solve import Solution
+from mbrl_tui.draw.canvas import Canvas
+from mbrl_tui.draw.plot import Plot, Series, draw_plot
+from mbrl_tui.draw.prose import Line, Span, write_paragraphs
+from mbrl_tui.session import PLOTS
+from mbrl_tui.text import figure
+from mbrl_tui.view import View
+
+_FEWEST_STEPS = 10  # on the x axis, so that a new run has one
+_POSITIONS = 200
+
+
+class _Unavailable(Exception):
+    """This plot cannot be drawn; the message says why."""
+
+
+def draw(canvas: Canvas, view: View) -> Line:
+    name = view.session.plot
+    title, make = _PLOTS[name]
+    try:
+        draw_plot(canvas, make(view))
+    except _Unavailable as reason:
+        write_paragraphs(canvas, [[Span(f"{reason} v shows the next plot.", "faint")]])
+    return [f"{title} · v {PLOTS.index(name) + 1}/{len(PLOTS)}"]
+
+
+def _values(view: View) -> Plot:
+    session, truth = view.session, view.session.truth
+    if session.pinned is not None:
+        label, curve = f"U({view.state(view.selected)})", session.curves.value(view.selected)
+        target = truth.best and truth.best.values[view.selected]
+    else:
+        starts = np.flatnonzero(view.world.start) if view.world.n_states < 1000 else ()
+        label = f"U({view.state(starts[0])})" if len(starts) == 1 else "U at the start"
+        curve, target = session.curves.start_value(), truth.best and truth.best.start_value
+    series = [_series(label, curve)]
+    return _plot(view, series if target is None else [*series, _level(view, truth.name, target)])
+
+
+def _error(view: View) -> Plot:
+    curve = view.session.curves.value_error(_best(view))
+    label = f"mean distance from {view.session.truth.name}"
+    return _plot(view, [_series(label, curve)], log_y=bool(np.all(curve.values > 0)))
+
+
+def _policy(view: View) -> Plot:
+    best, curve = _best(view, scored=True), view.session.curves.policy_worth()
+    return _plot(view, [_series("learned policy", curve), _level(view, "best", best.start_value)])
+
+
+def _reward(view: View) -> Plot:
+    curve, best_totals = view.session.curves.total_reward(), view.session.truth.best_totals
+    series = [_series("earned", curve)]
+    if best_totals:
+        series.append(_series("best", (curve.steps, best_totals(curve.steps)), reference=True))
+    return _plot(view, series)
+
+
+def position_plot(view: View) -> Plot:
+    steps, states = view.session.curves.positions(_POSITIONS)
+    first = max(view.run.steps - _POSITIONS, 0)
+    few = view.world.n_states <= 50
+    return Plot(
+        [Series("position", steps, states, "agent")],
+        x_range=(first, max(view.run.steps, _FEWEST_STEPS)),
+        y_range=(0, view.world.n_states - 1) if few or not len(steps) else None,
+        y_names=lambda s: view.state(min(s, view.world.n_states - 1)),
+    )
+
+
+def _model(view: View) -> Plot:
+    _best(view, scored=True)
+    curves = view.session.curves
+    error, tried = curves.model_error(), curves.share_tried()
+    top = max(1.0, float(np.nan_to_num(error.values).max()))
+    series = [_series("error in T", error), _series("share tried", tried)]
+    return Plot(series, x_range=_steps(view), y_range=(0, top))
+
+
+def _backups(view: View) -> Plot:
+    curve, run = view.session.curves.backups_a_step(), view.run
+    label = f"backups a step, mean {run.backups / max(run.steps, 1):,.1f}"
+    top = float(curve.values.max(initial=1))
+    return Plot([Series(label, *curve)], x_range=_steps(view), y_range=(0, top))
+
+
+_PLOTS: dict[str, tuple[str, Callable[[View], Plot]]] = {
+    "values": ("U against U*", _values),
+    "error": ("value error", _error),
+    "policy": ("the policy's true value", _policy),
+    "reward": ("cumulative reward", _reward),
+    "position": ("position over time", position_plot),
+    "model": ("model error", _model),
+    "backups": ("planning cost", _backups),
+}
+
+
+def _best(view: View, scored: bool = False) -> Solution:
+    truth = view.session.truth
+    if scored and not truth.scores_policies:
+        raise _Unavailable("This world is too large to score as it runs.")
+    if truth.best is None:
+        raise _Unavailable(truth.missing)
+    return truth.best
+
+
+def _steps(view: View) -> tuple[float, float]:
+    return 0, max(view.run.steps, _FEWEST_STEPS)
+
+
+def _plot(view: View, series: list[Series], log_y: bool = False) -> Plot:
+    return Plot(series, x_range=_steps(view), log_y=log_y)
+
+
+def _series(label: str, curve: tuple[Floats, Floats], reference: bool = False) -> Series:
+    """A curve, labelled with its latest value."""
+    latest = figure(curve[1][-1])
+    return Series(f"{label} {latest}", *curve, "truth" if reference else None, reference)
+
+
+def _level(view: View, label: str, value: float) -> Series:
+    return _series(label, (np.array(_steps(view), float), np.full(2, value)), reference=True)

@@ -1,0 +1,220 @@
+"""The thread that owns the run. It takes jobs, works in short slices, and hands out frames."""
+
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future
+from dataclasses import dataclass
+from queue import Empty, SimpleQueue
+from typing import TypeVar
+
+from mbrl_engine.errors import InputError
+from mbrl_engine.plugins import blame
+from mbrl_engine.timeline import Interrupted
+from mbrl_tui.draw.canvas import Canvas
+from mbrl_tui.draw.palette import DARK, Palette
+from mbrl_tui.panes.layout import Areas, paint
+from mbrl_tui.session import FLAT_OUT, Notice, Session
+from mbrl_tui.view import View
+
+T = TypeVar("T")
+
+FRAME = 1 / 15  # seconds between frames while running
+FRAME_FLAT_OUT = 1 / 8  # the run waits while a frame is drawn
+
+
+@dataclass(frozen=True)
+class Frame:
+    canvas: Canvas
+    areas: Areas  # where each pane is
+    running: bool
+
+
+class Runner:
+    """`deliver` gets each frame, and `crashed` any fault of ours, both on the runner's thread.
+
+    After a frame, no other is drawn until `ready` is called, so a slow link skips frames.
+    """
+
+    def __init__(
+        self,
+        session: Session,
+        deliver: Callable[[Frame], object],
+        crashed: Callable[[Exception], object],
+    ) -> None:
+        self.session, self._deliver, self._crashed = session, deliver, crashed
+        self._size, self._palette = (0, 0), DARK
+        self._jobs: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
+        self._thread = threading.Thread(target=self._serve, name="runner", daemon=True)
+        self._compiler: threading.Thread | None = None
+        self._uncompilable: set[str] = set()
+        self._may_draw, self._stale, self._urgent, self._drawn_at = True, False, False, 0.0
+        self._busy_since: float | None = None
+        self.interruptions = 0
+        session.changed = lambda: self.submit(lambda session: None)
+
+    # For other threads.
+
+    def start(self) -> None:
+        self._thread.start()
+
+    def stop(self, seconds: float = 1.0) -> bool:
+        """End the thread, and say whether it ended. After that the session is the caller's."""
+        self._jobs.put(None)
+        for wait in (0.05, seconds / 2, seconds / 2):
+            if self._thread.is_alive():
+                self._thread.join(wait)
+            if not self._thread.is_alive():
+                return True
+            self.session.timeline.interrupt()
+        return False
+
+    def submit(self, job: Callable[[Session], T]) -> Future[T]:
+        """Have `job` done and the screen redrawn. Its future holds any InputError."""
+        future: Future[T] = Future()
+
+        def perform() -> None:
+            self._stale = self._urgent = True
+            if future.set_running_or_notify_cancel():
+                try:
+                    future.set_result(self._attempt(lambda: job(self.session)))
+                except InputError as error:
+                    future.set_exception(error)
+
+        self._jobs.put(perform)
+        return future
+
+    def press(self, job: Callable[[Session], object]) -> None:
+        """`submit` for a key: it clears the last notice, and a refusal becomes the next."""
+
+        def pressed(session: Session) -> None:
+            session.notice, session.scroll = None, 0
+            self._noticing(lambda: job(session))
+
+        self.submit(pressed)
+
+    def resize(self, width: int, height: int, palette: Palette) -> None:
+        def resized(session: Session) -> None:
+            self._size, self._palette = (width, height), palette
+
+        self.submit(resized)
+
+    def ready(self) -> None:
+        """The last frame has been shown."""
+        self._jobs.put(lambda: setattr(self, "_may_draw", True))
+
+    @property
+    def busy_for(self) -> float:
+        """The seconds that the present piece of work has taken."""
+        since = self._busy_since
+        return 0.0 if since is None else time.perf_counter() - since
+
+    @property
+    def idle(self) -> bool:
+        return self._busy_since is None and self._jobs.empty() and not self.session.running
+
+    def compile_soon(self) -> None:
+        """Have the run's method compiled in the background, if it needs to be."""
+        run, compiler = self.session.run, self._compiler
+        wanted = run.compilable and not run.compiled and str(run.method) not in self._uncompilable
+        if wanted and not (compiler and compiler.is_alive()):
+            self._compiler = threading.Thread(target=self._compile, name="compiler", daemon=True)
+            self._compiler.start()
+
+    # On its own threads.
+
+    def _compile(self) -> None:
+        time.sleep(0.1)  # numba's import would hold up the frame that is on its way
+        run = self.session.run
+        method = str(run.method)
+        try:
+            run.compile()
+        except Exception as error:
+            self._uncompilable.add(method)
+            problem = f"Running without the compiler. {blame(error) or type(error).__name__}"
+            self.submit(lambda session: setattr(session, "notice", Notice(problem, "bad")))
+        self._compiler = None
+        self.session.changed()
+
+    def _serve(self) -> None:
+        try:
+            wait: float | None = None
+            while self._do_jobs(wait):
+                self._draw_if_due()
+                wait = self._work() if self.session.running else None
+                if self._stale and self._may_draw:
+                    due = max(self._next_frame - time.perf_counter(), 0)
+                    wait = due if wait is None else min(wait, due)
+        except Exception as error:
+            self._busy_since = None
+            self._crashed(error)
+
+    def _do_jobs(self, wait: float | None) -> bool:
+        """Do those that are waiting or come within `wait`. Returns False once told to stop."""
+        try:
+            job = self._jobs.get(timeout=wait)
+            while job:
+                job()
+                job = self._jobs.get_nowait()
+        except Empty:
+            return True
+        return False
+
+    def _work(self) -> float:
+        session = self.session
+        before, wait = session.timeline.position, 0.0
+
+        def work() -> None:
+            nonlocal wait
+            wait = session.work()
+
+        self._noticing(work)
+        self._stale |= session.timeline.position != before or not session.running
+        # Short waits are pooled: a step every 100 microseconds would cost more than it does.
+        return wait and max(wait, FRAME / 4)
+
+    def _noticing(self, work: Callable[[], object]) -> None:
+        try:
+            self._attempt(work)
+        except InputError as error:
+            self.session.notice = Notice(str(error), "bad")
+
+    def _attempt(self, work: Callable[[], T]) -> T:
+        """Do `work`. Whatever stops it that is not our own fault becomes an InputError."""
+        self._busy_since = time.perf_counter()
+        try:
+            return work()
+        except InputError:
+            raise
+        except Interrupted:
+            self.interruptions += 1
+            problem = "Stopped at the start of the step."
+        except MemoryError:
+            problem = "That needs more memory than is free."
+        except Exception as error:
+            problem = blame(error) or ""
+            if not problem:
+                raise
+        finally:
+            self._busy_since = None
+        self.session.pause()
+        raise InputError(problem)
+
+    @property
+    def _next_frame(self) -> float:
+        session = self.session
+        if self._urgent or not session.running:
+            return 0.0
+        return self._drawn_at + (FRAME_FLAT_OUT if session.pace == FLAT_OUT else FRAME)
+
+    def _draw_if_due(self) -> None:
+        now = time.perf_counter()
+        if self._stale and self._may_draw and now >= self._next_frame:
+            self._stale = self._urgent = False
+            if all(self._size):
+                canvas, curves = Canvas(*self._size, self._palette), self.session.curves
+                curves.unfinished = False
+                areas = paint(canvas, View(self.session))
+                self._may_draw, self._stale, self._drawn_at = False, curves.unfinished, now
+                self._deliver(Frame(canvas, areas, self.session.running))
+                self.compile_soon()

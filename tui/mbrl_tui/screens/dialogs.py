@@ -1,0 +1,264 @@
+"""The dialogs: pick from a list, fill in a form, or confirm. A refusal shows where it was typed."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+from typing import ClassVar, NamedTuple
+
+from rich.text import Text
+from textual import events
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Horizontal, Vertical, VerticalScroll
+from textual.screen import ModalScreen
+from textual.widgets import Input, OptionList, Static
+
+from mbrl_engine.errors import InputError
+from mbrl_tui.text import printable
+
+
+def plain(text: str, style: str = "") -> Text:
+    """Text that is never read as markup."""
+    return Text("\n".join(map(printable, text.split("\n"))), style)
+
+
+class Dialog(ModalScreen[bool]):
+    """Dismissed with True once its work is done, and with False on escape."""
+
+    DEFAULT_CSS = """
+    Dialog { align: center middle; background: transparent; }
+    Dialog > Vertical {
+        width: 78; max-width: 100%; height: auto; max-height: 100%; padding: 0 1;
+        border: round $accent; background: $surface;
+        border-title-style: bold; border-subtitle-color: $secondary;
+    }
+    Dialog Static { height: auto; }
+    Dialog #warning { color: $warning; }
+    Dialog #error { color: $error; text-style: bold; display: none; }
+    Dialog Input { background: $panel; }
+    Dialog Input:focus { background: $panel; text-style: bold; }
+    """
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("escape,ctrl+c", "dismiss(False)", priority=True),
+        Binding("enter", "accept", priority=True),
+    ]
+    HINTS = "enter applies · esc cancels"
+
+    def __init__(self, title: str, warning: str = "") -> None:
+        super().__init__()
+        self._title, self._warning, self._working = title, warning, False
+
+    def compose(self) -> ComposeResult:
+        with Vertical() as box:
+            box.border_title, box.border_subtitle = plain(self._title), plain(self.HINTS)
+            yield from self.compose_body()
+            if self._warning:
+                yield Static(plain(self._warning), id="warning")
+            yield Static(id="error")
+
+    def compose_body(self) -> ComposeResult:
+        yield from ()
+
+    async def accept(self) -> bool:
+        """Do the dialog's work, and say whether it is finished. It may raise InputError."""
+        return True
+
+    def action_accept(self) -> None:
+        if not self._working:
+            self._working = True
+            self.run_worker(self._accept())
+
+    async def _accept(self) -> None:
+        while any(field.message_queue_size for field in self.query(Input)):
+            await asyncio.sleep(0)  # text typed quickly, or pasted, is still on its way
+        try:
+            if await self.accept() and self.is_current:
+                self.dismiss(True)
+        except InputError as error:
+            self.show_error(str(error))
+        finally:
+            self._working = False
+
+    def show_error(self, message: str) -> None:
+        line = self.query_one("#error", Static)
+        line.update(plain(message))
+        line.display = bool(message)
+
+
+class Confirm(Dialog):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("y", "accept", priority=True),
+        Binding("n", "dismiss(False)", priority=True),
+    ]
+    HINTS = "y or enter: yes · n or esc: no"
+
+
+class Choice(NamedTuple):
+    value: str  # what picking it applies
+    note: str = ""
+    label: str = ""  # shown in place of the value
+
+
+class Picker(Dialog):
+    """A list that narrows as you type. What matches nothing in it is applied as typed.
+
+    `apply` returns False to keep the picker open.
+    """
+
+    DEFAULT_CSS = """
+    Picker OptionList { height: auto; max-height: 70vh; background: $surface; text-wrap: nowrap;
+        text-overflow: ellipsis; scrollbar-size-vertical: 1; }
+    """
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("up", "highlight(-1)", priority=True),
+        Binding("down", "highlight(1)", priority=True),
+        Binding("pageup", "highlight(-10)", priority=True),
+        Binding("pagedown", "highlight(10)", priority=True),
+        Binding("tab", "complete", priority=True),
+    ]
+    HINTS = "↑↓ or type to choose · tab edits · enter applies · esc cancels"
+    AUTO_FOCUS = "Input"
+
+    def __init__(
+        self,
+        title: str,
+        choices: Sequence[Choice],
+        apply: Callable[[str], Awaitable[bool | None]],
+        placeholder: str = "",
+        warning: str = "",
+        current: str = "",
+    ) -> None:
+        super().__init__(title, warning)
+        self._choices, self._shown, self._apply = list(choices), list(choices), apply
+        self._input = Input(placeholder=placeholder, compact=True, max_length=1000)
+        self._input.cursor_blink = False
+        self._list = OptionList(compact=True)
+        self._list.can_focus = False
+        self._current, self._typed = current, ""
+
+    def compose_body(self) -> ComposeResult:
+        yield self._input
+        yield self._list
+
+    def on_mount(self) -> None:
+        self._narrow()
+        self.set_focus(self._input)
+
+    def offer(self, choices: Sequence[Choice]) -> None:
+        self._choices, self._input.value = list(choices), ""
+        self._narrow()
+
+    def on_input_changed(self) -> None:
+        if self._input.value != self._typed:
+            self._narrow()
+
+    def _narrow(self) -> None:
+        self._typed = self._input.value
+        typed = self._typed.strip().lower()
+
+        def rank(choice: Choice) -> int:
+            name = (choice.label or choice.value).lower()
+            fits = name == typed, name.startswith(typed), typed in name, True
+            return fits.index(True)
+
+        self._shown = sorted((choice for choice in self._choices if rank(choice) < 3), key=rank)
+        width = min(max((len(c.label or c.value) for c in self._choices), default=0), 40) + 2
+        self._list.set_options(
+            Text.assemble(plain(f"{c.label or c.value}  ".ljust(width), "bold"), plain(c.note))
+            for c in self._shown
+        )
+        values = [choice.value for choice in self._shown]
+        if values:
+            kept = not typed and self._current in values
+            self._list.highlighted = values.index(self._current) if kept else 0
+        self.show_error("")
+
+    def action_highlight(self, by: int) -> None:
+        if self._list.highlighted is not None:
+            self._list.highlighted = min(max(self._list.highlighted + by, 0), len(self._shown) - 1)
+
+    def action_complete(self) -> None:
+        self._input.value = self._chosen
+        self._input.cursor_position = len(self._input.value)
+
+    def on_option_list_option_selected(self) -> None:
+        self.action_accept()
+
+    @property
+    def _chosen(self) -> str:
+        self.on_input_changed()
+        at = self._list.highlighted
+        return self._shown[at].value if self._shown and at is not None else self._typed.strip()
+
+    async def accept(self) -> bool:
+        return bool(self._chosen) and await self._apply(self._chosen) is not False
+
+
+class Field(NamedTuple):
+    key: str
+    value: str
+    meaning: str = ""
+    allowed: str = ""
+    label: str = ""  # shown in place of the key
+
+
+class Form(Dialog):
+    """One line a field. `apply` gets every field's text, and returns False to keep it open."""
+
+    DEFAULT_CSS = """
+    Form VerticalScroll { height: auto; max-height: 65vh; scrollbar-size-vertical: 1; }
+    Form Horizontal { height: 1; }
+    Form Horizontal Static { height: 1; text-wrap: nowrap; text-overflow: ellipsis; }
+    Form .meaning { width: 1fr; padding-left: 1; color: $secondary; }
+    Form Horizontal:focus-within .name { color: $accent; text-style: bold reverse; }
+    Form #about { margin-top: 1; }
+    """
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("up,shift+tab", "field(-1)", priority=True),
+        Binding("down,tab", "field(1)", priority=True),
+    ]
+    AUTO_FOCUS = "Input"
+
+    def __init__(
+        self,
+        title: str,
+        fields: Sequence[Field],
+        apply: Callable[[dict[str, str]], Awaitable[bool | None]],
+        warning: str = "",
+        input_width: int = 14,
+    ) -> None:
+        super().__init__(title, warning)
+        self._fields, self._apply = fields, apply
+        self._inputs = [Input(printable(f.value), compact=True, max_length=1000) for f in fields]
+        for field in self._inputs:
+            field.cursor_blink, field.styles.width = False, input_width
+        if len(fields) > 1:
+            self.HINTS = f"↑↓ fields · {self.HINTS}"
+
+    def compose_body(self) -> ComposeResult:
+        width = max(len(field.label or field.key) for field in self._fields) + 1
+        with VerticalScroll(can_focus=False):
+            for field, entry in zip(self._fields, self._inputs, strict=True):
+                name = Static(plain(field.label or field.key), classes="name")
+                name.styles.width = width
+                yield Horizontal(name, entry, Static(plain(field.meaning), classes="meaning"))
+        yield Static(id="about")
+
+    def on_mount(self) -> None:
+        self.set_focus(self._inputs[0])
+
+    def action_field(self, by: int) -> None:
+        at = self._inputs.index(self.focused) if isinstance(self.focused, Input) else 0
+        self.set_focus(self._inputs[(at + by) % len(self._inputs)])
+
+    def on_descendant_focus(self, event: events.DescendantFocus) -> None:
+        if isinstance(event.widget, Input):
+            field = self._fields[self._inputs.index(event.widget)]
+            about = "; ".join(filter(None, (field.meaning, field.allowed)))
+            self.query_one("#about", Static).update(plain(f"{field.label or field.key}: {about}"))
+
+    async def accept(self) -> bool:
+        typed = zip(self._fields, self._inputs, strict=True)
+        return (
+            await self._apply({field.key: entry.value.strip() for field, entry in typed})
+            is not False
+        )

@@ -1,0 +1,223 @@
+"""The dialogs that change the run. Each turns what was typed into one call on the session."""
+
+import asyncio
+from collections.abc import Callable, Mapping
+from typing import TypeVar
+
+from mbrl_engine import spec
+from mbrl_engine.breakpoints import ANY, Breakpoints
+from mbrl_engine.errors import InputError
+from mbrl_engine.methods import NAMED, Method
+from mbrl_engine.parts import PARTS
+from mbrl_engine.run import Move
+from mbrl_engine.spec import GAMMA, SEED, Parameter
+from mbrl_engine.world import MAX_REWARD, World
+from mbrl_engine.worlds import TIME_LIMIT, WORLDS, load_world
+from mbrl_tui.runner import Runner
+from mbrl_tui.screens.dialogs import Choice, Field, Form, Picker
+from mbrl_tui.session import Notice, Session
+
+T = TypeVar("T")
+
+STEP = Parameter("step", 0, "the step to stand at", 0, 10**15)
+_YES_NO = ("yes", "no")
+
+
+async def perform(runner: Runner, job: Callable[[Session], T]) -> T:
+    """Do a dialog's job. An InputError comes back to the dialog, which shows it."""
+
+    def afresh(session: Session) -> T:
+        session.notice = None
+        return job(session)
+
+    return await asyncio.wrap_future(runner.submit(afresh))
+
+
+class Edit:
+    """Makes sure that no future is dropped before the user has been told of it."""
+
+    def __init__(self, session: Session) -> None:
+        self.warning = session.branching
+
+    def allow(self, session: Session) -> None:
+        if not self.warning and session.branching:
+            self.warning = session.branching
+            raise InputError(f"{self.warning} Press enter again to go ahead.")
+
+
+def read_method(text: str, current: Method) -> Method:
+    """A whole method, or bare settings such as `m=3` to change in the current one."""
+    if "=" in text.partition(":")[0]:
+        return current.changed(spec.split(f":{text}")[1])
+    return Method.parse(text)
+
+
+def method_picker(runner: Runner) -> Picker:
+    current, edit = runner.session.run.method, Edit(runner.session)
+    choices = [Choice(name, named.summary) for name, named in NAMED.items()]
+    for role, kinds in PARTS.items():
+        for name, kind in kinds.items():
+            needs = f",model={kind.needs}" if kind.needs not in (None, current.model.name) else ""
+            choices.append(Choice(f"{role}={name}{needs}", kind.summary, f"{role}={name}"))
+
+    def switch(session: Session, text: str) -> None:
+        method = read_method(text, session.run.method)
+        edit.allow(session)
+        session.switch(method)
+
+    return Picker(
+        f"Method: now {current}",
+        choices,
+        lambda text: perform(runner, lambda session: switch(session, text)),
+        "a method, one part, or rmax:m=3. The experience is kept.",
+        edit.warning,
+        current.name,
+    )
+
+
+def parameters_form(runner: Runner, load: Callable[[str], World] = load_world) -> Form:
+    run, edit = runner.session.run, Edit(runner.session)
+    method, world = run.method, run.world
+    fields = []
+    for key, (role, name) in method.keys.items():
+        declared = next(p for p in method.parts[role].kind.parameters if p.name == name)
+        fields.append(_field(declared, method.settings[key], key))
+    name, given = spec.split(world.name) if _is_built_in(world) else ("", {})
+    own = [*WORLDS[name].parameters, TIME_LIMIT] if name else []
+    now = {**given, "gamma": world.gamma, "seed": run.seed, "time_limit": world.time_limit}
+    restarting = [
+        _field(p, now.get(p.name, p.default), f"world.{p.name}", p.name, "restarts: ")
+        for p in (GAMMA, SEED, *own)
+    ]
+
+    def apply(session: Session, typed: Mapping[str, str]) -> None:
+        new = method.changed({field.key: typed[field.key] for field in fields})
+        changed = {f.label: typed[f.key] for f in restarting if typed[f.key] != f.value}
+        if changed:
+            seed = int(SEED.read(changed.pop("seed", run.seed)))
+            if name and changed:
+                session.start(load(spec.join(name, {**given, **changed})), new, seed)
+            else:
+                session.start(
+                    world.with_gamma(float(GAMMA.read(changed.get("gamma", world.gamma)))),
+                    new,
+                    seed,
+                )
+        elif new != method:
+            edit.allow(session)
+            session.switch(new)
+
+    return Form(
+        f"Parameters of {method.name} on {world.name}",
+        [*fields, *restarting],
+        lambda typed: perform(runner, lambda session: apply(session, typed)),
+        edit.warning,
+        input_width=10,
+    )
+
+
+def _is_built_in(world: World) -> bool:
+    return world.name.partition(":")[0] in WORLDS
+
+
+def _field(
+    declared: Parameter, value: spec.Value, key: str, label: str = "", note: str = ""
+) -> Field:
+    return Field(key, spec.show(value), note + declared.meaning, declared.allowed, label)
+
+
+def go_form(runner: Runner) -> Form:
+    timeline = runner.session.timeline
+    meaning = f"0 to {timeline.frontier} so far; a later step is run to"
+
+    def go(session: Session, typed: Mapping[str, str]) -> None:
+        session.go_to(int(STEP.read(typed["step"].replace(",", "") or timeline.position.step)))
+
+    return Form(
+        "Go to a step",
+        [Field("step", str(timeline.position.step), meaning)],
+        lambda typed: perform(runner, lambda session: go(session, typed)),
+    )
+
+
+def observe_form(runner: Runner) -> Form:
+    world, edit = runner.session.run.world, Edit(runner.session)
+    example = int(world.start.argmax())
+    action = int(world.offered[example].argmax())
+    names = world.states[example], world.actions[action], "0", world.states[example]
+
+    def observe(session: Session, typed: Mapping[str, str]) -> None:
+        move = read_transition(typed["s, a, r, s'"], world)
+        session.run.check(move)
+        edit.allow(session)
+        session.take(move)
+
+    return Form(
+        "Type in what was observed",
+        [Field("s, a, r, s'", "", f"such as {', '.join(names)}")],
+        lambda typed: perform(runner, lambda session: observe(session, typed)),
+        edit.warning,
+        input_width=32,
+    )
+
+
+def read_transition(text: str, world: World) -> Move:
+    words = text.strip().strip("()")
+    pieces = [piece.strip() for piece in words.split("," if "," in words else None)]
+    if len(pieces) != 4:
+        raise InputError(f"give four things, state, action, reward, next state, not {len(pieces)}")
+    s, a, reward, s2 = pieces
+    paid = float(Parameter("the reward", 0.0, "", -MAX_REWARD, MAX_REWARD).read(reward))
+    return Move(world.action_number(a), world.state_number(s), paid, world.state_number(s2))
+
+
+def breakpoints_form(runner: Runner) -> Form:
+    now, world = runner.session.timeline.breakpoints, runner.session.run.world
+
+    def state(s: int | None) -> str:
+        return "" if s is None else "any" if s == ANY else world.states[s]
+
+    def amount(value: float | None) -> str:
+        return "" if value is None else spec.show(value)
+
+    example = world.states[runner.session.selected]
+    fields = [
+        Field("state", state(now.state), f"the agent reaches this state, such as {example}"),
+        Field("reward", amount(now.reward_above), "a step pays more than this"),
+        Field("known", _YES_NO[not now.known], "a pair becomes known", "yes or no"),
+        Field("greedy", state(now.greedy), "the greedy action changes in this state, or any"),
+        Field("value", amount(now.value_change), "a backup moves a value by more than this"),
+        Field("episode", _YES_NO[not now.episode], "an episode ends", "yes or no"),
+    ]
+
+    def apply(session: Session, typed: Mapping[str, str]) -> None:
+        session.timeline.breakpoints = read_breakpoints(typed, world)
+        if session.timeline.breakpoints:
+            session.notice = Notice("Set. c continues to the next breakpoint, and C goes back.")
+
+    return Form(
+        "Breakpoints: stop when… (empty is off)",
+        fields,
+        lambda typed: perform(runner, lambda session: apply(session, typed)),
+    )
+
+
+def read_breakpoints(typed: Mapping[str, str], world: World) -> Breakpoints:
+    def amount(key: str, low: float) -> float | None:
+        return float(Parameter(key, 0.0, "", low).read(typed[key])) if typed[key] else None
+
+    def wanted(key: str) -> bool:
+        words = ("yes", "y", "no", "n")
+        return Parameter(key, "no", "", words=words).read(typed[key] or "no") in words[:2]
+
+    def state(key: str) -> int | None:
+        return world.state_number(typed[key]) if typed[key] else None
+
+    return Breakpoints(
+        state=state("state"),
+        reward_above=amount("reward", -float("inf")),
+        known=wanted("known"),
+        greedy=ANY if typed["greedy"].lower() == "any" else state("greedy"),
+        value_change=amount("value", 0),
+        episode=wanted("episode"),
+    )

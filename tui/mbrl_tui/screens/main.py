@@ -1,0 +1,337 @@
+"""The main screen. Each key becomes a job for the runner, or opens a dialog that makes one.
+
+Dialogs are imported when first opened, to keep them out of the way of the first frame.
+"""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, ClassVar, cast
+
+from textual import events
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.screen import Screen
+
+from mbrl_engine.errors import InputError
+from mbrl_engine.methods import Method
+from mbrl_engine.run import Move
+from mbrl_engine.timeline import Timeline
+from mbrl_tui.draw.canvas import Canvas
+from mbrl_tui.draw.worlds import neighbour
+from mbrl_tui.keys import DIRECTIONS, KEYS
+from mbrl_tui.runner import Frame, Runner
+from mbrl_tui.session import PANES, Session
+from mbrl_tui.view import View
+from mbrl_tui.widgets import Picture, palette_of
+
+if TYPE_CHECKING:
+    from mbrl_tui.app import Simulator
+
+_LONG = 0.25  # seconds: work that takes longer says so, and space interrupts it
+_BEHIND_A_DIALOG = 0.5  # seconds between frames
+
+
+class MainScreen(Screen[None]):
+    # Priority bindings run in the order typed, so keys typed ahead reach the dialog they follow.
+    BINDINGS: ClassVar[list[BindingType]] = [
+        *(
+            Binding(k.keys, k.action, k.meaning, priority=True, id=k.action)
+            for k in KEYS
+            if k.action
+        ),
+        *(Binding(keys, f"select{way}", priority=True) for keys, way in DIRECTIONS.items()),
+        *(Binding(str(a + 1), f"take({a})", priority=True) for a in range(9)),
+    ]
+
+    def __init__(self, session: Session) -> None:
+        super().__init__()
+        self.picture = Picture()
+        self.frame: Frame | None = None
+        self.runner = Runner(session, self._from_runner(self._show), self._from_runner(_crash))
+        self._halting = False  # space was pressed, and the runner has yet to see it
+
+    @property
+    def simulator(self) -> "Simulator":
+        return cast("Simulator", self.app)
+
+    def compose(self) -> ComposeResult:
+        yield self.picture
+
+    # Frames.
+
+    def on_mount(self) -> None:
+        self._watchdog = self.set_interval(0.1, self._watch, pause=True)
+        self.resized()
+        self.runner.start()
+
+    def on_unmount(self) -> None:
+        self.runner.stop()
+
+    def on_resize(self) -> None:
+        self.resized()
+
+    def resized(self) -> None:
+        self.runner.resize(*self.app.size, palette_of(self))
+
+    def _from_runner(self, callback: Callable[[Any], None]) -> Callable[[Any], object]:
+        """`callback`, made safe to call from the runner's thread."""
+        return lambda argument: self.post_message(events.Callback(lambda: callback(argument)))
+
+    def _show(self, frame: Frame) -> None:
+        self.frame = frame
+        self.picture.show(frame.canvas)
+        if frame.running:
+            self._watchdog.resume()
+        if self.is_active or not frame.running:
+            self.simulator.when_link_is_free(self.runner.ready)
+        else:
+            self.set_timer(_BEHIND_A_DIALOG, self.runner.ready)
+
+    def _watch(self) -> None:
+        """While the runner is at work: say so if that takes long, and stop it if asked."""
+        runner = self.runner
+        if runner.idle:
+            self._watchdog.pause()
+        elif runner.busy_for > _LONG and self.frame:
+            runner.compile_soon()
+            if self._halting:
+                self._halting = False
+                runner.session.timeline.interrupt()
+            old = self.frame.canvas
+            canvas = Canvas(old.width, old.height, old.palette)
+            canvas.paste(old, 0, 0)
+            note = f" Working for {runner.busy_for:.0f} s… space stops it"
+            canvas.text(0, old.height - 1, note.ljust(old.width), old.palette.agent, bold=True)
+            self.picture.show(canvas)
+
+    def press(self, job: Callable[[Session], object]) -> None:
+        self.runner.press(job)
+        self._watchdog.resume()
+
+    def on_screen_suspend(self) -> None:
+        self._watchdog.resume()
+
+    def _move(self, motion: Callable[[Timeline], object]) -> None:
+        self.press(lambda session: session.move(motion))
+
+    # Time.
+
+    def action_run(self) -> None:
+        runner = self.runner
+        stuck, interruptions = runner.busy_for > _LONG, runner.interruptions
+        self._halting = stuck or runner.session.running
+
+        def toggle(session: Session) -> None:
+            self._halting = False
+            if stuck or runner.interruptions > interruptions:
+                session.pause()
+            else:
+                session.toggle_running()
+
+        self.press(toggle)
+
+    def action_step(self) -> None:
+        self._move(Timeline.step)
+
+    def action_step_back(self) -> None:
+        self._move(Timeline.step_back)
+
+    def action_tick(self) -> None:
+        self._move(Timeline.tick)
+
+    def action_tick_back(self) -> None:
+        self._move(Timeline.tick_back)
+
+    def action_speed(self, by: int) -> None:
+        self.press(lambda session: session.change_speed(by))
+
+    def action_continue(self, forward: bool) -> None:
+        self.press(lambda session: session.to_breakpoint(forward))
+
+    def action_last_change(self) -> None:
+        self.press(Session.to_last_change)
+
+    # Change.
+
+    def action_take(self, action: int) -> None:
+        self._edit(lambda session: session.take(Move(action)))
+
+    def switch_method(self, text: str) -> None:
+        from mbrl_tui.screens.forms import read_method
+
+        self._edit(lambda session: session.switch(read_method(text, session.run.method)))
+
+    def switch_world(self, text: str) -> None:
+        self.press(lambda session: session.start(self.simulator.load_world(text)))
+
+    def _edit(self, job: Callable[[Session], object]) -> None:
+        """Do a job that drops any future, asking first if there is one."""
+
+        def confirm(warning: str) -> None:
+            from mbrl_tui.screens.dialogs import Confirm
+
+            if self.is_active:
+                dialog = Confirm("Branch from here?", warning)
+                self.app.push_screen(dialog, lambda yes: self.press(job) if yes else None)
+
+        self.press(lambda s: self._from_runner(confirm)(s.branching) if s.branching else job(s))
+
+    def action_restart(self, seed_step: int) -> None:
+        self.press(lambda session: session.start(seed=session.run.seed + seed_step))
+
+    def action_bring_back(self) -> None:
+        self.press(Session.bring_back)
+
+    async def action_dialog(self, name: str) -> None:
+        from mbrl_tui.screens import files, forms
+
+        make = getattr(forms, name, None) or getattr(files, name)
+        try:
+            dialog = make(self.runner)
+        except InputError as error:
+            self.refuse(str(error))
+        else:
+            await self.app.push_screen(dialog)
+
+    def refuse(self, message: str) -> None:
+        def refusal(session: Session) -> None:
+            raise InputError(message)
+
+        self.press(refusal)
+
+    # Look.
+
+    def action_select(self, dx: int, dy: int) -> None:
+        scrolled = self.runner.session.scroll
+
+        def select(session: Session) -> None:
+            world, state = session.run.world, session.selected
+            if session.focus == "Why":
+                session.scroll = max(scrolled + dy, 0)
+            elif session.focus != "Counts":
+                session.select(neighbour(world, state, dx, dy))
+            elif dx:
+                session.select_action(View(session).selected_action, dx)
+            else:
+                session.select(min(max(state + dy, 0), world.n_states - 1))
+
+        self.press(select)
+
+    def action_next_action(self) -> None:
+        self.press(lambda session: session.select_action(View(session).selected_action, 1))
+
+    def action_follow(self) -> None:
+        self.press(lambda session: session.select(None))
+
+    def action_truth(self) -> None:
+        self.press(Session.toggle_truth)
+
+    def action_plot(self, by: int) -> None:
+        self.press(lambda session: session.next_plot(by))
+
+    def action_pane(self, by: int) -> None:
+        self.press(lambda session: session.next_pane(by))
+
+    def action_zoom(self) -> None:
+        self.press(Session.toggle_zoom)
+
+    def action_explain(self) -> None:
+        self.press(Session.toggle_why)
+
+    def action_theme(self) -> None:
+        self.simulator.use_light(self.app.current_theme.dark)
+        self.resized()
+
+    def on_click(self, event: events.Click) -> None:
+        pane, state = self._under(event), self.picture.canvas.state_at(*event.screen_offset)
+
+        def click(session: Session) -> None:
+            session.focus = pane or session.focus
+            if state is not None and state < session.run.world.n_states:
+                session.select(state)
+
+        self.press(click)
+
+    def on_mouse_scroll_down(self, event: events.MouseEvent) -> None:
+        self._wheel(event, 1)
+
+    def on_mouse_scroll_up(self, event: events.MouseEvent) -> None:
+        self._wheel(event, -1)
+
+    def _wheel(self, event: events.MouseEvent, by: int) -> None:
+        if pane := self._under(event):
+            self.runner.submit(lambda session: setattr(session, "focus", pane))
+            self.action_plot(by) if pane == "Values" else self.action_select(0, by)
+
+    def _under(self, event: events.MouseEvent) -> str | None:
+        areas = self.frame.areas if self.frame else {}
+        return next((p for p in PANES if p in areas and areas[p].holds(*event.screen_offset)), None)
+
+    # More.
+
+    def action_page(self, by: int) -> None:
+        def turn(session: Session) -> None:
+            session.turn_page(by)
+            if session.lesson and session.lesson.pages[session.page].screen == "belief" and by > 0:
+                self._from_runner(lambda _: self.action_belief())(None)
+
+        self.press(turn)
+
+    def action_belief(self) -> None:
+        from mbrl_engine.belief import Belief
+        from mbrl_tui.screens.belief import BeliefScreen
+
+        def show(found: tuple[Belief | None, str]) -> None:
+            if self.is_active:
+                self.app.push_screen(BeliefScreen(*found))
+
+        def read(session: Session) -> None:
+            view = View(session)
+            s, a = view.selected, view.selected_action
+            belief = None if view.world.terminal[s] else Belief.about(view.run, s, a)
+            self._from_runner(show)((belief, view.pair(s, a)))
+
+        self.press(read)
+
+    async def action_compare(self) -> None:
+        from mbrl_tui.screens.compare import CompareScreen
+
+        def debug(picked: tuple[Method, int] | None) -> None:
+            if picked:
+                self.press(lambda session: session.start(None, *picked))
+
+        run = self.runner.session.run
+        self.press(Session.pause)
+        screen = CompareScreen(run.world, run.method, run.seed, self.simulator.jobs)
+        await self.app.push_screen(screen, debug)
+
+    def show_figure(self, name: str) -> None:
+        from mbrl_tui.screens.compare import FigureScreen
+
+        self.press(Session.pause)
+        self.app.push_screen(FigureScreen(name, self.simulator.jobs))
+
+    async def action_help(self) -> None:
+        from mbrl_tui.screens.help import HelpScreen
+
+        await self.app.push_screen(HelpScreen())
+
+    async def action_palette(self) -> None:
+        from textual.command import CommandPalette
+
+        from mbrl_tui.screens.palette import Commands
+
+        hint = "Any command, or a world or method such as rmax:m=3"
+        await self.app.push_screen(CommandPalette([Commands], placeholder=hint))
+
+    def action_quit(self) -> None:
+        self.app.exit()
+
+    def action_pause_or_quit(self) -> None:
+        if self.runner.session.running or self.runner.busy_for > _LONG:
+            self.action_run()
+        else:
+            self.app.exit()
+
+
+def _crash(error: Exception) -> None:
+    raise error

@@ -1,0 +1,251 @@
+"""What the user is looking at, and everything that a key can do to it. No terminal in here."""
+
+import time
+from collections.abc import Callable
+from typing import TYPE_CHECKING, NamedTuple
+
+from mbrl_engine.curves import Curves
+from mbrl_engine.errors import InputError
+from mbrl_engine.methods import Method
+from mbrl_engine.run import NEVER, SLICE, Move, Run
+from mbrl_engine.timeline import Timeline
+from mbrl_engine.world import World
+from mbrl_tui.text import plural
+from mbrl_tui.truth import Truth
+
+if TYPE_CHECKING:
+    from mbrl_engine.lessons import Lesson
+
+PANES = ("World", "Counts", "Values", "Priority queue", "Why")
+PLOTS = ("values", "error", "policy", "reward", "position", "model", "backups")
+
+
+class Speed(NamedTuple):
+    rate: float  # a second
+    by_tick: bool = False
+
+    def __str__(self) -> str:
+        if self.rate == NEVER:
+            return "flat out"
+        return f"{plural(self.rate, 'backup' if self.by_tick else 'step')}/s"
+
+
+FLAT_OUT = Speed(NEVER)
+SPEEDS = (
+    *(Speed(rate, by_tick=True) for rate in (1, 3, 10)),
+    *(Speed(rate) for rate in (3, 10, 30, 100, 1_000, 10_000, 100_000)),
+    FLAT_OUT,
+)
+
+
+class Notice(NamedTuple):
+    text: str
+    ink: str = "accent"
+
+
+class Session:
+    """Only the runner's thread touches a session."""
+
+    def __init__(self, timeline: Timeline) -> None:
+        self.speed = Speed(100)
+        self.plot = PLOTS[0]
+        self.shows_truth = False
+        self.focus = PANES[0]
+        self.zoomed = False
+        self.scroll = 0  # lines, in the Why pane
+        self.notice: Notice | None = None  # shown until the next key
+        self.earlier: Callable[[], Timeline] | None = None  # gives back the run that was replaced
+        self.changed: Callable[[], None] = lambda: None  # called when another thread has news
+        self.truth = Truth(timeline.run.world, lambda: self.changed())
+        self._show(timeline)
+
+    def _show(self, timeline: Timeline) -> None:
+        timeline.run.compiles_itself = False  # the runner compiles in the background
+        if timeline.run.world is not self.truth.world:
+            self.truth = Truth(timeline.run.world, lambda: self.changed())
+        self.timeline, self.curves = timeline, Curves(timeline, self.truth.judge)
+        self.running = False
+        self.goal: int | None = None  # while running flat out to a step or a breakpoint
+        self.pinned: int | None = None  # the selected state; None follows the learner
+        self.followed: int = timeline.run.state
+        self.pinned_action: int | None = None
+        self.asks_about_selection = False  # the latest key moved the selection
+        self.lesson: Lesson | None = None
+        self.page, self.caption = 0, ""
+        self._owed, self._paced_at = 0.0, 0.0
+
+    @property
+    def run(self) -> Run:
+        return self.timeline.run
+
+    @property
+    def pace(self) -> Speed:
+        return self.speed if self.goal is None else FLAT_OUT
+
+    # Time.
+
+    def move(self, motion: Callable[[Timeline], object]) -> None:
+        """Pause, and make one move on the timeline."""
+        self.pause()
+        before = self.timeline.position
+        motion(self.timeline)
+        if self.timeline.position == before:
+            self._say_if_at_end()
+
+    def pause(self) -> None:
+        self.running, self.goal, self.asks_about_selection = False, None, False
+
+    def toggle_running(self) -> None:
+        running = self.running
+        self.pause()
+        self.running, self._owed, self._paced_at = not running, 1.0, time.perf_counter()
+
+    def change_speed(self, by: int) -> None:
+        self.speed = SPEEDS[min(max(SPEEDS.index(self.speed) + by, 0), len(SPEEDS) - 1)]
+        self._owed = min(self._owed, 1.0)
+
+    def go_to(self, step: int) -> None:
+        if step <= self.timeline.frontier:
+            self.move(lambda timeline: timeline.seek(step))
+        else:
+            self.move(lambda timeline: timeline.seek(timeline.frontier))
+            self.running, self.goal = True, step
+
+    def to_breakpoint(self, forward: bool) -> None:
+        if not self.timeline.breakpoints:
+            raise InputError("No breakpoints are set. Press b to set some.")
+        self.pause()
+        if forward:
+            self.running, self.goal = True, NEVER
+        elif self.timeline.reverse():
+            self.notice = Notice(f"Breakpoint: {self.timeline.hit}.")
+        else:
+            self.notice = Notice("No breakpoint before that, so this is the start.")
+
+    def to_last_change(self) -> None:
+        """Rewind to the latest backup that moved the selected state's value."""
+        state = self.selected
+        self.select(state)
+        self.pause()
+        if not self.timeline.to_last_change(state):
+            raise InputError(f"U({self.run.world.states[state]}) has not changed before this.")
+
+    def work(self) -> float:
+        """While running: do what is due, and return the seconds until more is."""
+        timeline, pace, now = self.timeline, self.pace, time.perf_counter()
+        owed = self._owed + (now - self._paced_at) * pace.rate
+        self._owed, self._paced_at = min(owed, 1 + pace.rate / 4), now
+        if self._owed >= 1:
+            before = timeline.position.step
+            steps = NEVER if pace == FLAT_OUT else int(self._owed)
+            steps = steps if self.goal is None else self.goal - before
+            hit = timeline.advance(steps, SLICE, tick=pace.by_tick)
+            self._owed -= 1 if pace.by_tick else timeline.position.step - before
+            if hit:
+                self.notice = Notice(f"Breakpoint: {timeline.hit}. c continues, C goes back.")
+            if hit or timeline.at_end or timeline.position.step == self.goal:
+                self.pause()
+                self._say_if_at_end()
+        return 0.0 if pace == FLAT_OUT else max(1 - self._owed, 0) / pace.rate
+
+    def _say_if_at_end(self) -> None:
+        if self.timeline.at_end:
+            self.notice = Notice("That was the log's last row.")
+
+    # Edits.
+
+    @property
+    def branching(self) -> str:
+        """What to say before an edit drops the future; empty if there is none."""
+        future, step = self.timeline.future, self.timeline.position.step
+        return f"A change at step {step} drops the {plural(future, 'later step')}." * bool(future)
+
+    def switch(self, method: Method) -> None:
+        if method != self.run.method:
+            self.timeline.switch(method)
+
+    def take(self, move: Move) -> None:
+        self.move(lambda timeline: timeline.take(move))
+
+    def start(
+        self, world: World | None = None, method: Method | None = None, seed: int | None = None
+    ) -> None:
+        """Begin a new run, the same as this one except for what is given."""
+        old = self.run
+        run = Run(world or old.world, method or old.method, old.seed if seed is None else seed)
+        self.replace(Timeline(run))
+
+    def replace(self, timeline: Timeline) -> None:
+        """Show another run. The one on screen can be had back, unless it never took a step."""
+        old = self.timeline
+        if old.frontier:
+            self.earlier = lambda: old
+            self.notice = Notice(f"u brings back the earlier run, at step {old.position.step}.")
+        self._show(timeline)
+
+    def bring_back(self) -> None:
+        if not self.earlier:
+            raise InputError("There is no earlier run to bring back.")
+        timeline, self.earlier = self.earlier(), None
+        self.replace(timeline)
+
+    # Lessons.
+
+    def begin_lesson(self, lesson: "Lesson") -> None:
+        self.replace(lesson.show(0))
+        self.notice = None
+        self.open_page(lesson, 0)
+
+    def turn_page(self, by: int) -> None:
+        lesson, page = self.lesson, self.page + by
+        if lesson and page >= len(lesson.pages):
+            self.lesson = None
+            self.notice = Notice("That is the end of the lesson. Go on from here, or L for more.")
+        elif lesson and page >= 0:
+            self._show(lesson.show(page, self.timeline))
+            self.open_page(lesson, page)
+
+    def open_page(self, lesson: "Lesson", index: int) -> None:
+        page, world = lesson.pages[index], self.run.world
+        self.lesson, self.page = lesson, index
+        self.caption = lesson.caption(index, self.timeline)
+        self.plot, self.shows_truth = page.plot or self.plot, bool(page.truth)
+        self.pinned = None if page.select is None else world.state_number(page.select)
+        self.pinned_action = None if page.action is None else world.action_number(page.action)
+
+    # Looking.
+
+    @property
+    def selected(self) -> int:
+        return self.followed if self.pinned is None else self.pinned
+
+    def select(self, state: int | None) -> None:
+        """Pin the selection to a state, or with None let it follow the learner again."""
+        self.pinned, self.pinned_action = state, None
+        self.asks_about_selection = state is not None
+
+    def select_action(self, shown: int, by: int) -> None:
+        """Select the action on offer that comes `by` places after the one `shown`."""
+        offered = self.run.world.offered[self.selected].nonzero()[0].tolist()
+        self.select(self.selected)
+        if shown in offered:
+            self.pinned_action = offered[(offered.index(shown) + by) % len(offered)]
+
+    def next_plot(self, by: int) -> None:
+        self.plot = PLOTS[(PLOTS.index(self.plot) + by) % len(PLOTS)]
+
+    def next_pane(self, by: int) -> None:
+        self.focus = PANES[(PANES.index(self.focus) + by) % len(PANES)]
+
+    def toggle_zoom(self) -> None:
+        self.zoomed = not self.zoomed
+
+    def toggle_why(self) -> None:
+        self.zoomed = not (self.zoomed and self.focus == "Why")
+        self.focus = "Why" if self.zoomed else PANES[0]
+
+    def toggle_truth(self) -> None:
+        self.shows_truth = not self.shows_truth
+        self.truth.ask()
+        if self.shows_truth and not self.truth.best:
+            self.notice = Notice(self.truth.missing)
