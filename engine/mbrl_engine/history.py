@@ -23,17 +23,22 @@ class Mark:
 
 
 class History:
-    def __init__(self) -> None:
+    def __init__(self, stride: int = 1) -> None:
         self.marks: dict[int, Mark] = {}  # at each multiple of `stride`
-        self.stride = 1
+        self.stride = stride
         self.anchors: dict[int, Snapshot] = {}  # a few more snapshots, near where the user is
+        self.pinned: dict[int, Snapshot] = {}  # where a save was opened; these are never thinned
         self._kept: dict[int, Snapshot] = {}  # the marks' snapshots
         self._spacing = 1  # snapshots are kept at multiples of this
 
     @property
+    def snapshots(self) -> dict[int, Snapshot]:
+        return self._kept | self.anchors | self.pinned
+
+    @property
     def size(self) -> int:
         """The bytes held in snapshots."""
-        return sum(snapshot.size for snapshot in (*self._kept.values(), *self.anchors.values()))
+        return sum(snapshot.size for snapshot in self.snapshots.values())
 
     def next_mark(self, step: int) -> int:
         return (step // self.stride + 1) * self.stride
@@ -59,12 +64,13 @@ class History:
             self._thin(self.stride)
         if mark.snapshot and mark.step in self.marks:
             self._kept[mark.step] = mark.snapshot
-            while len(self._kept) > max(FEWEST, BUDGET // mark.snapshot.size):
+            most = max(FEWEST, BUDGET // mark.snapshot.size)
+            while len(self._kept) > most:
                 self._thin(2 * self._spacing)
 
     def anchor(self, run: Run) -> None:
         """Keep a snapshot of where the run stands, for a while."""
-        if run.steps in self._kept or run.steps in self.anchors:
+        if run.steps in self._kept or run.steps in self.anchors or run.steps in self.pinned:
             return
         with suppress(OSError):
             snapshot = self.anchors[run.steps] = run.snapshot()
@@ -73,7 +79,7 @@ class History:
 
     def latest(self, step: int) -> tuple[int, Snapshot]:
         """The last snapshot at or before `step`, and its step."""
-        snapshots = self._kept | self.anchors
+        snapshots = self.snapshots
         at = step if step in snapshots else max(at for at in snapshots if at <= step)
         return at, snapshots[at]
 
@@ -82,6 +88,7 @@ class History:
         self.marks = {at: mark for at, mark in self.marks.items() if at < step}
         self._kept = {at: kept for at, kept in self._kept.items() if at < step}
         self.anchors = {at: kept for at, kept in self.anchors.items() if at < step}
+        self.pinned = {at: kept for at, kept in self.pinned.items() if at < step}
         while self.stride > 1 and step < self.stride * MOST_MARKS // 4:
             self.stride //= 2
             self._spacing = max(self._spacing // 2, 1)

@@ -15,7 +15,7 @@ from mbrl_engine.history import History
 from mbrl_engine.methods import Method
 from mbrl_engine.probe import HISTORY, Stop
 from mbrl_engine.run import NEVER, Move, Run
-from mbrl_engine.snapshot import LARGE
+from mbrl_engine.snapshot import LARGE, Snapshot
 
 _FAR = 1024  # steps: after a replay this long, leave an anchor `_MARGIN` short of its end
 _MARGIN = 256
@@ -35,8 +35,8 @@ class Interrupted(Exception):
 
 
 class Timeline:
-    def __init__(self, run: Run) -> None:
-        """Take over a run that has yet to take a step."""
+    def __init__(self, run: Run, history: History | None = None) -> None:
+        """Take over a run that has yet to take a step. A save brings its own history."""
         self.run = run
         self.first_method = run.method
         self.switches: dict[int, list[Method]] = {}  # the journal: made on arriving at a step,
@@ -45,7 +45,7 @@ class Timeline:
         self.position = Position(0)
         self.frontier = 0  # the furthest step reached
         self.hit = ""  # the breakpoint that stopped it here
-        self.history = History()
+        self.history = history or History()
         self.history.note(run)
         self._probe = run.learner.probe
         self._mid_step = False
@@ -137,6 +137,26 @@ class Timeline:
     def interrupt(self) -> None:
         """From another thread: make the call under way raise `Interrupted` soon."""
         self._probe.now["interrupted"] = 1
+
+    def checkpoint(self) -> Snapshot:
+        """The state at the start of the step under way, or about to begin."""
+        here, hit = self.position, self.hit
+        at, snapshot = self.history.latest(here.step)
+        if at == here.step:
+            return snapshot
+        if not self._mid_step and self.run.steps == here.step:
+            return self.run.snapshot()
+        with self._guarded():
+            self._reach(here.step)
+            snapshot = self.run.snapshot()
+            self._land(here)
+        self.hit = hit
+        return snapshot
+
+    def stand_on(self, step: int) -> None:
+        """Stand at a step's start by way of a snapshot, with no events that led there."""
+        self._mid_step = True
+        self._reach(step)
 
     # Editing. An edit finishes the step under way, and drops the future.
 

@@ -1,0 +1,118 @@
+"""One moment of a run, between a `Snapshot` and its form in a save."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from msgspec.structs import asdict
+
+from mbrl_engine import assembly
+from mbrl_engine.arrays import Array, leaves, replace_leaves
+from mbrl_engine.loop import RECENT
+from mbrl_engine.parts import ROLES
+from mbrl_engine.planners.queue import Queue
+from mbrl_engine.run import Run
+from mbrl_engine.saves import experience, parts, schema
+from mbrl_engine.saves.archive import Reader, Writer, require, require_within
+from mbrl_engine.saves.experience import LARGEST
+from mbrl_engine.snapshot import Snapshot
+from mbrl_engine.world import World
+
+
+def write_state(snapshot: Snapshot, method_number: int, world: World, out: Writer) -> schema.State:
+    arrays, method = snapshot.arrays(), snapshot.method
+    planner = method.planner.build(world)
+    queues = list(parts.fields_of_type(planner, Queue, "planner"))
+    samples = parts.sample_paths(method, planner)
+    clock = arrays["learner.clock"][0]
+    # A user's model may say anything of a pair that was never tried.
+    listed = arrays["learner.counts.tries"] if parts.is_built_in(method.model) else world.offered
+    spreads = bool(method.model.build(world).spreads)
+    return schema.State(
+        method=method_number,
+        clock=schema.Clock(**{key: clock[key].item() for key in schema.Clock.__struct_fields__}),
+        streams=schema.Streams(**{key: _write_stream(s) for key, s in snapshot.streams.items()}),
+        transitions=experience.write_transitions(arrays, out),
+        pairs=experience.write_pairs(arrays, np.flatnonzero(listed), spreads, out),
+        visits=out.put(arrays["learner.counts.visits"].copy()),
+        values=out.put(arrays["learner.U"].copy()),
+        q=out.put(arrays["learner.q"].copy()),
+        scores=out.put(arrays["learner.scores"].copy()),
+        recent=out.put(arrays["recent"][_latest(int(clock["step"]), RECENT)]),
+        queues={path: parts.write_queue(arrays, path, out) for path in queues},
+        samples={path: parts.write_sample(arrays, path, out) for path in samples},
+        own={
+            name: out.put(array)
+            for role in ROLES
+            for name, array in parts.own_arrays(arrays, role, queues + samples).items()
+        },
+    )
+
+
+def read_state(saved: schema.State, blank: Run, source: Reader) -> Snapshot:
+    """`blank` is a run under the state's method that has taken no step. It is left as it is."""
+    world, planner = blank.world, blank.machine.planner
+    arrays = _read_learner(saved, blank, source)
+    arrays |= experience.read_experience(saved, blank.arrays, world, source)
+    queues = list(parts.fields_of_type(planner, Queue, "planner"))
+    samples = parts.sample_paths(blank.method, planner)
+    for path in saved.queues.keys() & queues:
+        arrays |= parts.read_queue(saved.queues[path], path, world, source)
+    for path in saved.samples.keys() & samples:
+        arrays |= parts.read_sample(saved.samples[path], path, world, source)
+    arrays |= parts.read_own(saved.own, blank.arrays, blank.method, queues + samples, source)
+
+    swaps = {id(blank.arrays[name]): array for name, array in arrays.items()}
+    fitted = leaves(assembly.with_room(replace_leaves(blank.machine, swaps)))
+    for path in samples:
+        fits = fitted[f"{path}.stop"].max() <= len(fitted[f"{path}.seen"])
+        require(fits, "the sampled model is larger than any that could be drawn")
+    streams = {name: _read_stream(stream) for name, stream in asdict(saved.streams).items()}
+    return Snapshot(blank.method, {name: fitted[name] for name in blank.arrays}, streams)
+
+
+def _read_learner(saved: schema.State, blank: Run, source: Reader) -> dict[str, Array]:
+    world, now = blank.world, saved.clock
+    recent = source.take(saved.recent, np.int32, (min(now.step, RECENT),), "the latest states")
+    require_within([*recent, now.state, now.left, now.reached], 0, world.n_states - 1, "a state")
+    require(now.action < world.n_actions, "an action is out of range")
+    require(now.step <= blank.last_step, "it goes on past the end of its log")
+    require(not world.terminal[now.state], "the agent stands in a terminal state")
+    require_within(now.sum_U, -LARGEST, LARGEST, "the sum of the values")
+    clock, ring = blank.arrays["learner.clock"].copy(), np.zeros(RECENT, np.int32)
+    for key, value in asdict(now).items():
+        clock[key] = value
+    ring[_latest(now.step, RECENT)] = recent
+    values = source.take(saved.values, np.float64, (world.n_states,), "U")
+    require_within(values, -LARGEST, LARGEST, "a value")
+    q = source.take(saved.q, np.float64, (world.n_actions,), "Q")
+    require_within(q, -np.inf, LARGEST, "an action's value")
+    return {
+        "learner.clock": clock,
+        "learner.U": values,
+        "learner.q": q,
+        "learner.scores": source.take(saved.scores, np.float64, q.shape, "the scores"),
+        "recent": ring,
+    }
+
+
+def _latest(step: int, ring: int) -> Array:
+    """The places in a ring of the latest steps, oldest first."""
+    return np.arange(max(step - ring, 0), step) % ring
+
+
+def _write_stream(state: Mapping[str, Any]) -> schema.Stream:
+    words = state["state"]
+    spare = int(state["uinteger"]) if state["has_uint32"] else None
+    return schema.Stream(f"{words['state']:x}", f"{words['inc']:x}", spare)
+
+
+def _read_stream(saved: schema.Stream) -> dict[str, Any]:
+    increment = int(saved.increment, 16)
+    require(increment % 2, "a random stream has an even increment")  # it could stick on one number
+    return {
+        "bit_generator": "PCG64",
+        "state": {"state": int(saved.state, 16), "inc": increment},
+        "has_uint32": int(saved.spare is not None),
+        "uinteger": saved.spare or 0,
+    }

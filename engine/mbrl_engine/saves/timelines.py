@@ -1,0 +1,177 @@
+"""A whole timeline into the bytes of a save, and out again."""
+
+import dataclasses
+from contextlib import suppress
+
+import msgspec
+import numpy as np
+
+from mbrl_engine.breakpoints import ANY, Breakpoints, Position
+from mbrl_engine.environment import FREE
+from mbrl_engine.errors import InputError
+from mbrl_engine.history import History, Mark
+from mbrl_engine.methods import Method
+from mbrl_engine.run import Move, Run
+from mbrl_engine.saves import schema
+from mbrl_engine.saves.archive import Reader, Writer, damaged, require, require_within
+from mbrl_engine.saves.parts import read_method, write_method
+from mbrl_engine.saves.states import read_state, write_state
+from mbrl_engine.saves.worlds import read_world, write_world
+from mbrl_engine.snapshot import Snapshot
+from mbrl_engine.timeline import Timeline
+from mbrl_engine.world import MAX_REWARD, World
+
+_MOST_EXTRA = 128  # states saved only to make rewinding quick,
+_EXTRA_BYTES = 4 * 2**20  # as many as fit in about this much
+
+
+def pack(timeline: Timeline) -> bytes:
+    run, out, (step, tick) = timeline.run, Writer(), timeline.position
+    methods = [timeline.first_method]
+
+    def number(method: Method) -> int:
+        if method not in methods:
+            methods.append(method)
+        return methods.index(method)
+
+    def write(snapshot: Snapshot) -> schema.State:
+        return write_state(snapshot, number(snapshot.method), run.world, out)
+
+    world, before = write_world(run.world, out), out.size
+    here = timeline.checkpoint()
+    states = [write(here)]
+    states += map(write, _other_states(timeline, out.size - before))
+    save = schema.Save(
+        world=world,
+        seed=run.seed,
+        switches=[(at, number(new)) for at, made in timeline.switches.items() for new in made],
+        methods=[write_method(method) for method in methods],
+        moves=[_write_move(at, move) for at, move in timeline.moves.items()],
+        step=step,
+        tick=tick,
+        frontier=max(timeline.frontier, step),
+        breakpoints=schema.Breakpoints(**dataclasses.asdict(timeline.breakpoints)),
+        stride=timeline.history.stride,
+        marks=[_write_mark(mark) for mark in timeline.history.marks.values()],
+        states=states,
+        arrays=[(kind, list(shape)) for kind, shape in out.index],
+    )
+    about = {"world": run.world.name[:2000], "method": str(here.method)[:2000], "seed": run.seed}
+    document = msgspec.to_builtins(save, enc_hook=lambda number: number.item())
+    return out.finish(about | {"step": step, "frontier": save.frontier}, document)
+
+
+def _other_states(timeline: Timeline, each: int) -> list[Snapshot]:
+    """The start, the step that led here if it is at hand, and marks spread over the run."""
+    step, known = timeline.position.step, timeline.history.snapshots
+    marked = sorted(at for at, mark in timeline.history.marks.items() if mark.snapshot and at)
+    spacing = timeline.history.stride
+    while len(marked) > min(_MOST_EXTRA, _EXTRA_BYTES // each):
+        spacing *= 2
+        marked = [at for at in marked if at % spacing == 0]
+    led_here = [step - 1] if step - 1 in known and each <= _EXTRA_BYTES else []
+    return [known[at] for at in sorted({0, *marked, *led_here} - {step})]
+
+
+def _write_move(step: int, move: Move) -> schema.Move:
+    indices = int(move.state), int(move.action)
+    return schema.Move(step, *indices, float(move.reward), int(move.next_state), bool(move.ended))
+
+
+def _write_mark(mark: Mark) -> schema.Mark:
+    measured = {name: float(value) for name, value in dict(mark.measured).items()}
+    return schema.Mark(mark.step, mark.total_reward, mark.backups, measured)
+
+
+def unpack(data: bytes) -> Timeline:
+    try:
+        return _unpack(data)
+    except MemoryError:
+        raise InputError("there is not enough memory to open it") from None
+    except OSError as error:  # large states go to temporary files
+        raise InputError(f"there is no room to open it: {error.strerror or error}") from None
+
+
+def _unpack(data: bytes) -> Timeline:
+    source = Reader(data)
+    try:
+        save = msgspec.convert(source.document, schema.Save)
+    except (msgspec.ValidationError, UnicodeError) as error:
+        raise damaged(str(error).replace("`$.", "`")[:200]) from None
+    methods = [read_method(method) for method in save.methods]
+    source.unpack(save.arrays)
+    world = read_world(save.world, source)
+    numbers = [state.method for state in save.states] + [number for _, number in save.switches]
+    require_within(numbers, 0, len(methods) - 1, "a method's number")
+
+    blanks: dict[int, Run] = {}
+    states: dict[int, Snapshot] = {}
+    for state in save.states:
+        if state.method not in blanks:
+            blanks[state.method] = Run(world, methods[state.method], save.seed)
+        states[state.clock.step] = read_state(state, blanks[state.method], source)
+    require({0, save.step} <= states.keys(), "the saved state is missing")
+    run = blanks[save.states[0].method]
+    require(max(states) <= save.frontier <= run.last_step, "it ends before its own steps do")
+
+    timeline = Timeline(run, _read_history(save, states))
+    timeline.first_method, timeline.frontier = methods[0], save.frontier
+    for step, number in save.switches:
+        timeline.switches.setdefault(step, []).append(methods[number])
+    timeline.moves = {move.step: _read_move(move, world) for move in save.moves}
+    timeline.breakpoints = _read_breakpoints(save.breakpoints, world)
+    _stand(timeline, Position(save.step, save.tick), states)
+    return timeline
+
+
+def _read_history(save: schema.Save, states: dict[int, Snapshot]) -> History:
+    history = History(save.stride)
+    steps = [mark.step for mark in save.marks]
+    spaced = 0 in steps and all(step % save.stride == 0 for step in steps)
+    require(spaced and max(steps) <= save.frontier, "its marks are out of place")
+    for mark in sorted(save.marks, key=lambda mark: mark.step):
+        snapshot = states.get(mark.step)
+        history.add(Mark(mark.step, mark.total_reward, mark.backups, snapshot, mark.measured))
+    history.pinned = {at: states[at] for at in (save.step - 1, save.step) if at in states}
+    return history
+
+
+def _read_move(saved: schema.Move, world: World) -> Move:
+    """Whether the agent's own state offers the action is checked when the move is replayed."""
+    require(world.log is None, "it has both a log and dictated steps")
+    require_within([saved.state, saved.next_state], FREE, world.n_states - 1, "a dictated state")
+    require(saved.action < world.n_actions, "a dictated action is out of range")
+    require_within(saved.reward, -MAX_REWARD, MAX_REWARD, "a dictated reward")
+    offered = saved.state == FREE or world.offered[saved.state, saved.action]
+    require(offered, "a dictated action is not offered")
+    return Move(saved.action, saved.state, saved.reward, saved.next_state, saved.ended)
+
+
+def _read_breakpoints(saved: schema.Breakpoints, world: World) -> Breakpoints:
+    require_within([saved.state or 0, saved.greedy or 0], ANY, world.n_states - 1, "a breakpoint")
+    return Breakpoints(**msgspec.structs.asdict(saved))
+
+
+def _stand(timeline: Timeline, position: Position, states: dict[int, Snapshot]) -> None:
+    """Open at the saved state. Replaying a step only adds its events, for the screen to explain,
+    and is undone if the step comes out differently from the release that saved it."""
+    step, tick = position
+    timeline.stand_on(step)
+    with suppress(Exception):  # whatever fails here will fail again in view, at the next step
+        if tick:
+            timeline.seek(step, tick)
+            if timeline.position == position:
+                return
+        elif step - 1 in states:
+            timeline.seek(step)
+            if _same(timeline.run, states[step]):
+                return
+    timeline.stand_on(step)
+
+
+def _same(run: Run, saved: Snapshot) -> bool:
+    arrays = saved.arrays()
+    names = "learner.clock", "learner.U", "learner.counts.tries", "learner.counts.rho"
+    return run.method == saved.method and all(
+        np.array_equal(run.arrays[name], arrays[name]) for name in names
+    )

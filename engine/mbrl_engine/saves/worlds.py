@@ -1,0 +1,154 @@
+"""A world into a save and out again, bit for bit and with every index checked."""
+
+import dataclasses
+import hashlib
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from mbrl_engine.arrays import Array
+from mbrl_engine.errors import InputError
+from mbrl_engine.saves import schema
+from mbrl_engine.saves.archive import Reader, Writer, require, require_within
+from mbrl_engine.world import MAX_REWARD, ROUNDING, Layout, Log, World, check_size
+from mbrl_engine.worlds import WORLDS, load_world
+
+HUGE = 1_000_000  # outcomes
+_LOG_TYPES = np.int64, np.int64, np.float64, np.int64, np.bool_
+_fingerprints: WeakKeyDictionary[World, str | None] = WeakKeyDictionary()
+
+
+def write_world(world: World, out: Writer) -> schema.World:
+    saved = schema.World(world.name, float(world.gamma), int(world.time_limit))
+    if world not in _fingerprints:
+        _fingerprints[world] = _fingerprint_if_rebuildable(world)
+    saved.fingerprint = _fingerprints[world]
+    saved.tables = None if saved.fingerprint else _write_tables(world, out)
+    return saved
+
+
+def read_world(saved: schema.World, source: Reader) -> World:
+    if saved.tables:
+        return _read_tables(saved, saved.tables, source)
+    require(saved.fingerprint and _is_built_in(saved.name), "it holds no world")
+    world = dataclasses.replace(
+        load_world(saved.name), gamma=saved.gamma, time_limit=saved.time_limit
+    )
+    if _fingerprint(world) != saved.fingerprint:
+        raise InputError(f"the world {saved.name[:80]} is not the one that this run was saved in")
+    _fingerprints[world] = saved.fingerprint
+    return world
+
+
+def _is_built_in(name: str) -> bool:
+    kind = WORLDS.get(name.partition(":")[0])
+    return kind is not None and kind.build.__module__.startswith("mbrl_engine.")
+
+
+def _fingerprint_if_rebuildable(world: World) -> str | None:
+    """A name proves nothing, since a program can change a world and keep it: so rebuild it."""
+    if len(world.reward) < HUGE or world.log or not _is_built_in(world.name):
+        return None
+    try:
+        rebuilt = _fingerprint(load_world(world.name))
+    except InputError:
+        return None
+    return rebuilt if rebuilt == _fingerprint(world) else None
+
+
+def _fingerprint(world: World) -> str:
+    digest = hashlib.sha256(repr([float(bound) for bound in world.reward_range]).encode())
+    for array in (world.first, world.next_state, world.probability, world.reward, world.start):
+        digest.update(np.ascontiguousarray(array).data)
+    return digest.hexdigest()
+
+
+def _write_tables(world: World, out: Writer) -> schema.Tables:
+    layout, log, (low, high) = world.layout, world.log, world.reward_range
+    return schema.Tables(
+        actions=list(world.actions),
+        states=None if world.state_names is None else list(map(str, world.state_names)),
+        outcomes=out.put(np.diff(world.first).reshape(world.offered.shape), np.int32),
+        next_state=out.put(world.next_state, np.int32),
+        probability=out.put(world.probability, np.float64),
+        reward=out.put(world.reward, np.float64),
+        start=out.put(world.start, np.float64),
+        reward_range=(float(low), float(high)),
+        v_max=None if world.v_max is None else float(world.v_max),
+        layout=None if layout is None else _write_layout(layout, out),
+        group=None if world.group is None else out.put(world.group, np.int64),
+        given=None if world.given is None else out.put(world.given, np.bool_),
+        log=None if log is None else schema.Log(*map(out.put, log, _LOG_TYPES)),
+    )
+
+
+def _write_layout(layout: Layout, out: Writer) -> schema.Layout:
+    marks = [(int(state), label) for state, label in layout.marks.items()]
+    return schema.Layout(layout.kind, out.put(layout.cells, np.int32), [*layout.directions], marks)
+
+
+def _read_tables(saved: schema.World, tables: schema.Tables, source: Reader) -> World:
+    lengths = source.take(tables.outcomes, np.int32, (None, len(tables.actions)), "the world")
+    n_states, n_actions = pairs = lengths.shape
+    require_within(lengths, 0, 2**31, "a number of outcomes")
+    first = np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
+    rows = (int(first[-1]),)
+    check_size(n_states, n_actions, *rows)
+    require(tables.states is None or len(tables.states) == n_states, "a state has no name")
+    world = World(
+        name=saved.name,
+        gamma=saved.gamma,
+        actions=tuple(tables.actions),
+        first=first,
+        next_state=source.take(tables.next_state, np.int32, rows, "the world's next states"),
+        probability=source.take(tables.probability, np.float64, rows, "the world's probabilities"),
+        reward=source.take(tables.reward, np.float64, rows, "the world's rewards"),
+        start=source.take(tables.start, np.float64, (n_states,), "the start"),
+        reward_range=tables.reward_range,
+        state_names=tables.states,
+        v_max=tables.v_max,
+        time_limit=saved.time_limit,
+        layout=_read_layout(tables.layout, pairs, source) if tables.layout else None,
+        group=None if tables.group is None else source.take(tables.group, np.int64, pairs, "group"),
+        given=None if tables.given is None else source.take(tables.given, np.bool_, pairs, "given"),
+        log=_read_log(tables.log, lengths > 0, source) if tables.log else None,
+    )
+    _check(world)
+    return world
+
+
+def _check(world: World) -> None:
+    require_within(world.next_state, 0, world.n_states - 1, "a next state of the world")
+    require_within(world.probability, 5e-324, 1 + ROUNDING, "a probability")
+    require_within(world.reward, -MAX_REWARD, MAX_REWARD, "a reward of the world")
+    require_within(world.reward_range, -MAX_REWARD, MAX_REWARD, "the range of rewards")
+    require_within(world.v_max or 0, -MAX_REWARD, MAX_REWARD, "the bound on the return")
+    require(world.reward_range[0] <= world.reward_range[1], "the range of rewards is reversed")
+    require_within(world.start, 0, 1 + ROUNDING, "the start")
+    require_within(world.start.sum(), 1 - ROUNDING, 1 + ROUNDING, "the start")
+    require(not world.start[world.terminal].any(), "the start is a terminal state")
+    sums = np.add.reduceat(world.probability, world.first[:-1][world.offered.ravel()])
+    require_within(sums, 1 - ROUNDING, 1 + ROUNDING, "a sum of probabilities")
+
+
+def _read_layout(saved: schema.Layout, pairs: tuple[int, ...], source: Reader) -> Layout:
+    cells = source.take(saved.cells, np.int32, (None, None), "the layout")
+    require_within(cells, -1, pairs[0] - 1, "a state in the layout")
+    require_within([state for state, _ in saved.marks], 0, pairs[0] - 1, "a marked state")
+    require(
+        (cells >= 0).any() and len(saved.directions) in (0, pairs[1]), "the layout is not whole"
+    )
+    return Layout(saved.kind, cells, tuple(saved.directions), dict(saved.marks))
+
+
+def _read_log(saved: schema.Log, offered: Array, source: Reader) -> Log:
+    state = source.take(saved.state, np.int64, (None,), "the log")
+    refs = saved.action, saved.reward, saved.next_state, saved.ended
+    rest = zip(refs, _LOG_TYPES[1:], strict=True)
+    log = Log(state, *(source.take(ref, kind, state.shape, "the log") for ref, kind in rest))
+    require(len(state), "the log is empty")
+    require_within([log.state, log.next_state], 0, len(offered) - 1, "a state in the log")
+    require_within(log.action, 0, offered.shape[1] - 1, "an action in the log")
+    require_within(log.reward, -MAX_REWARD, MAX_REWARD, "a reward in the log")
+    require(offered[log.state, log.action].all(), "the log takes an action that is not offered")
+    return log
