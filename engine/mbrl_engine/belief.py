@@ -39,12 +39,12 @@ class Belief:
 
     @property
     def alpha(self) -> Floats:
-        return np.array(self.counts, float) + self.prior * np.array(self.states)
+        return np.asarray(np.add(self.counts, np.multiply(self.prior, self.states)), np.float64)
 
     @property
     def mean(self) -> Floats:
         """The predictive probabilities."""
-        return self.alpha / self.alpha.sum()
+        return self.alpha / float(self.alpha.sum())
 
     def marginal(self, outcome: int) -> tuple[float, float]:
         """The parameters of the Beta belief about one outcome's probability."""

@@ -45,7 +45,9 @@ class Curves:
         """The state reached at each of the latest steps."""
         now = self._run.steps
         steps = np.arange(max(now - min(most, RECENT - 1), 0), now)
-        return Curve(steps + 1.0, self._run.machine.recent[steps % RECENT].astype(float))
+        return Curve(
+            (steps + 1).astype(float), self._run.machine.recent[steps % RECENT].astype(float)
+        )
 
     def value(self, state: int) -> Curve:
         """U(state)."""

@@ -10,8 +10,6 @@ from textual.color import Color
 from textual.filter import LineFilter
 from textual.theme import Theme
 
-from mbrl_engine.world import World
-from mbrl_engine.worlds import load_world
 from mbrl_tui.draw.ascii import to_ascii
 from mbrl_tui.draw.palette import DARK, LIGHT, Palette, mix
 from mbrl_tui.screens.main import MainScreen
@@ -46,9 +44,6 @@ class Simulator(App[None], inherit_bindings=False):
         self.palette = replace(
             LIGHT if light else DARK, line_art=bool(self._ascii) or self.no_color
         )
-
-    def load_world(self, text: str) -> World:
-        return load_world(text)
 
     def when_link_is_free(self, then: Callable[[], None]) -> None:
         """Call `then` once the terminal can take another frame."""

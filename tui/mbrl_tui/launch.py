@@ -24,14 +24,13 @@ def launch(session: Session, *, ascii: bool = False, light: bool = False) -> Non
 
 def _offer_the_kept_run(session: Session) -> None:
     if kept := saves.last_kept():
-        session.earlier = lambda: saves.load(kept.path)
+        session.earlier = kept.path
         about = f"{kept.world}, {kept.method}, {kept.step:,} steps"
         session.notice = session.notice or Notice(f"u resumes your last run ({about}).")
 
 
 def _keep(session: Session) -> None:
-    if session.timeline.frontier:
-        try:
-            saves.keep(session.timeline)
-        except InputError as error:
-            print(f"The run could not be kept: {error}", file=sys.stderr)
+    try:
+        session.keep()
+    except InputError as error:
+        print(f"The run could not be kept: {error}", file=sys.stderr)

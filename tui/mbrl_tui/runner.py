@@ -217,4 +217,5 @@ class Runner:
                 areas = paint(canvas, View(self.session))
                 self._may_draw, self._stale, self._drawn_at = False, curves.unfinished, now
                 self._deliver(Frame(canvas, areas, self.session.running))
+                self.session.frame_drawn()
                 self.compile_soon()

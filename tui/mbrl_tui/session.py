@@ -2,14 +2,17 @@
 
 import time
 from collections.abc import Callable
+from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+from mbrl_engine import saves
 from mbrl_engine.curves import Curves
 from mbrl_engine.errors import InputError
 from mbrl_engine.methods import Method
 from mbrl_engine.run import NEVER, SLICE, Move, Run
 from mbrl_engine.timeline import Timeline
 from mbrl_engine.world import World
+from mbrl_engine.worlds import load_world
 from mbrl_tui.text import plural
 from mbrl_tui.truth import Truth
 
@@ -44,7 +47,11 @@ class Notice(NamedTuple):
 
 
 class Session:
-    """Only the runner's thread touches a session."""
+    """Only the runner's thread changes a session."""
+
+    uses_files = True  # False for a guest, who may neither read nor write any
+    banner = ""  # a standing note for the bottom edge
+    extra_hints: tuple[tuple[str, str], ...] = ()  # keys to name first in the footer
 
     def __init__(self, timeline: Timeline) -> None:
         self.speed = Speed(100)
@@ -54,8 +61,8 @@ class Session:
         self.zoomed = False
         self.scroll = 0  # lines, in the Why pane
         self.notice: Notice | None = None  # shown until the next key
-        self.earlier: Callable[[], Timeline] | None = None  # gives back the run that was replaced
-        self.changed: Callable[[], None] = lambda: None  # called when another thread has news
+        self.earlier: Timeline | Path | None = None  # the run that was replaced, or its save
+        self.changed: Callable[[], object] = lambda: None  # called when another thread has news
         self.truth = Truth(timeline.run.world, lambda: self.changed())
         self._show(timeline)
 
@@ -179,15 +186,28 @@ class Session:
         """Show another run. The one on screen can be had back, unless it never took a step."""
         old = self.timeline
         if old.frontier:
-            self.earlier = lambda: old
+            self.earlier = old
             self.notice = Notice(f"u brings back the earlier run, at step {old.position.step}.")
         self._show(timeline)
 
     def bring_back(self) -> None:
         if not self.earlier:
             raise InputError("There is no earlier run to bring back.")
-        timeline, self.earlier = self.earlier(), None
+        timeline = saves.load(self.earlier) if isinstance(self.earlier, Path) else self.earlier
+        self.earlier = None
         self.replace(timeline)
+
+    def keep(self) -> None:
+        """Save what the user has done, for the next launch to offer."""
+        for timeline in (self.earlier, self.timeline):
+            if isinstance(timeline, Timeline) and timeline.frontier:
+                saves.keep(timeline)
+
+    def load_world(self, text: str) -> World:
+        return load_world(text)
+
+    def frame_drawn(self) -> None:
+        """Called after each frame, for a session that shares what it shows."""
 
     # Lessons.
 
@@ -209,7 +229,8 @@ class Session:
         page, world = lesson.pages[index], self.run.world
         self.lesson, self.page = lesson, index
         self.caption = lesson.caption(index, self.timeline)
-        self.plot, self.shows_truth = page.plot or self.plot, bool(page.truth)
+        self.plot = page.plot or self.plot
+        self.shows_truth = self.shows_truth if page.truth is None else page.truth
         self.pinned = None if page.select is None else world.state_number(page.select)
         self.pinned_action = None if page.action is None else world.action_number(page.action)
 

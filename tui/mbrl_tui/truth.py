@@ -15,7 +15,7 @@ UNASKED = 2_000_000  # outcomes: a larger world is solved only when the user ask
 
 
 class Truth:
-    def __init__(self, world: World, solved: Callable[[], None]) -> None:
+    def __init__(self, world: World, solved: Callable[[], object]) -> None:
         self.world, self.judge = world, Judge(world)
         self.best: Solution | None = None
         self.name = "the whole log's U" if world.log else "U*"

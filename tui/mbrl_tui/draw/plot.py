@@ -209,7 +209,8 @@ def _draw_x_axis(canvas: Canvas, plot: Plot, axis: _Axis, left: int, y: int) -> 
         label = tick_label(tick)
         if tick == ticks[0]:
             label = f"{plot.x_label} {label}".strip()
+        label = f" {label} "
         x = left + round(float(axis.place(tick)) * (width - 1)) - len(label) // 2
         x = max(min(x, canvas.width - len(label)), left)
         if x >= free_from:
-            free_from = canvas.text(x, y, label, canvas.palette.faint) + 2
+            free_from = canvas.text(x, y, label, canvas.palette.faint) + 1

@@ -17,6 +17,7 @@ class Span(NamedTuple):
 
 
 Line = Sequence[Span | str]
+Pieces = list[Span | str]
 
 
 def write(canvas: Canvas, x: int, y: int, line: Line) -> int:
@@ -35,7 +36,7 @@ def wrapped(line: Line, width: int, indent: int = 0) -> list[Line]:
     """`line` broken between words, with all but its first row indented."""
     if width_of(line) <= width:
         return [line]
-    rows: list[list[Span | str]] = [[]]
+    rows: list[Pieces] = [[]]
     x = 0
     for span in _spans(line):
         for word in _WORDS.findall(span.text):
@@ -76,7 +77,7 @@ def hints(keys: Sequence[tuple[str, str]], width: int, last: int = 1) -> Line:
     shown = list(keys)
     while len(shown) > last and sum(len(key + meaning) + 3 for key, meaning in shown) - 2 > width:
         del shown[-last - 1]
-    line: list[Span | str] = []
+    line: Pieces = []
     for key, meaning in shown:
         line += [Span(key, "accent", True), Span(f" {meaning}", "faint"), "  "]
     return line[:-1]

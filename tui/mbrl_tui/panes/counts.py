@@ -171,11 +171,8 @@ def _outcomes(view: View, width: int) -> list[Line]:
         name += " " * (name_width - len(cells(name)))
         true = f" {view.true_chance(s, a, s2):.2f}" if shows_truth else ""
         figures = f"{_count(seen[s2], 5):>6} {chance:.2f}"
-        lines.append(
-            [name + figures, Span(true, "truth"), Span(" " + bar(chance, bar_width), "accent")][
-                : 2 + (bar_width > 0)
-            ]
-        )
+        drawn = Span(f" {bar(chance, bar_width)}".rstrip(), "accent")
+        lines.append([name + figures, Span(true, "truth"), drawn])
     if share:
         others = f"{world.n_states - len(seen):,} unseen".ljust(name_width)
         lines.append([Span(f"{others}{0:>6} {share * (world.n_states - len(seen)):.2f}", "faint")])

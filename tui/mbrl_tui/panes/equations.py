@@ -7,14 +7,14 @@ import numpy as np
 from mbrl_engine import explain
 from mbrl_engine.counts import GIVEN
 from mbrl_engine.explain import Backup, Lookahead
-from mbrl_tui.draw.prose import Line, Span
+from mbrl_tui.draw.prose import Line, Pieces, Span
 from mbrl_tui.text import figure, plural
 from mbrl_tui.view import Moment
 
 
 def equation(moment: Moment, terms: Lookahead, most: int) -> Line:
     """Q(s, a) = R + gamma x (T x U + ...), with up to `most` next states named."""
-    line: list[Span | str] = [f"Q({moment.pair(terms.state, terms.action)}) = "]
+    line: Pieces = [f"Q({moment.pair(terms.state, terms.action)}) = "]
     result = Span(figure(terms.q), "accent", True)
     if not (terms.terms or terms.spread):
         if moment.learner.model.start_value == 0:
@@ -49,7 +49,7 @@ def choice(moment: Moment) -> list[Line]:
     if len(made.best) > 1 and made.action in made.best and "random action" not in made.reason:
         lines[0] = [*lines[0], f" (a tie of {len(made.best)}, broken at random)"]
     if made.q:
-        values: list[Span | str] = [f"Q({moment.state(made.state)}): "]
+        values: Pieces = [f"Q({moment.state(made.state)}): "]
         for a, q in enumerate(made.q[:40]):
             if q > -math.inf:
                 best = a in made.best
@@ -62,7 +62,7 @@ def choice(moment: Moment) -> list[Line]:
 def move(moment: Moment) -> Line:
     assert moment.last_move
     _, _, reward, s2 = moment.last_move
-    line: list[Span | str] = ["to ", Span(moment.state(s2), "agent", True)]
+    line: Pieces = ["to ", Span(moment.state(s2), "agent", True)]
     line.append(f", reward {figure(reward)}")
     if moment.world.terminal[s2]:
         line.append("; the episode ends")
@@ -120,7 +120,7 @@ def backup(moment: Moment, since: list[Backup], most: int) -> list[Line]:
         ]
         lines.append(equation(moment, terms, most))
     if done.pushes:
-        raised: list[Span | str] = ["Priority = T × change: "]
+        raised: Pieces = ["Priority = T × change: "]
         for push in done.pushes[: 2 * most]:
             sum_ = f" {figure(push.probability)}×{figure(push.change)} = {figure(push.offered)}"
             kept = f" (keeps {figure(push.before)})" * (push.before >= push.offered)
@@ -145,7 +145,7 @@ def sampled(moment: Moment, s: int, a: int, most: int) -> Line:
     )
     mean = explain.lookahead(moment.run, s, a)
     means = {term.next_state: term.probability for term in mean.terms}
-    line: list[Span | str] = [f"({moment.pair(s, a)}) R {figure(drawn.reward)}"]
+    line: Pieces = [f"({moment.pair(s, a)}) R {figure(drawn.reward)}"]
     line.append(Span(f" [{figure(mean.reward)}]", "faint"))
     for term in drawn.terms[:most]:
         expected = means.get(term.next_state, 0.0) + mean.spread / moment.world.n_states
@@ -163,11 +163,10 @@ def plan_summary(moment: Moment) -> Line:
         sweeps, states = int(iteration.latest["sweeps"]), plural(moment.world.n_states, "state")
         if iteration.latest["capped"]:
             return [Span(f"gave up after {plural(sweeps, 'sweep')}, not converged", "bad", True)]
-        return [
-            f"{plural(sweeps, 'sweep')} of {states}, until no value moved by {iteration.tolerance:g}"
-        ]
+        until = f"until no value moved by {iteration.tolerance:g}"
+        return [f"{plural(sweeps, 'sweep')} of {states}, {until}"]
     moved = [backup for backup in done if backup.new != backup.old]
-    line: list[Span | str] = [plural(moment.backups_done, "backup")]
+    line: Pieces = [plural(moment.backups_done, "backup")]
     if not moved:
         return [*line, ", and no value moved"]
     most = moved[int(np.argmax([abs(backup.new - backup.old) for backup in moved]))]

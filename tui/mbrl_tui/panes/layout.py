@@ -108,7 +108,7 @@ def _draw_frame(canvas: Canvas, areas: Areas) -> None:
 def _draw_title(canvas: Canvas, area: Area, name: str, detail: Line, focused: bool) -> None:
     label = f"[{name}]" if focused else f" {name} "
     faint = [Span(piece, "faint") if isinstance(piece, str) else piece for piece in detail]
-    line = [
+    line: Line = [
         Span(label, "accent" if focused else "text", True),
         *([" ", *faint, " "] if faint else []),
     ]

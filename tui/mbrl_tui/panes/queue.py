@@ -30,8 +30,8 @@ def _draw_queue(canvas: Canvas, view: View, queue: Queue) -> Line:
     if done and done.popped:
         priority = "just left" if done.popped.x == math.inf else figure(done.popped.x)
         pushed = f", pushed {len(done.pushes)} +" if done.pushes else ""
-        line = [Span(f"popped {view.state(done.state)}", "backup", True), f" {priority}"]
-        write(canvas, 0, 0, [*line, Span(pushed, "predecessor")])
+        popped = Span(f"popped {view.state(done.state)}", "backup", True)
+        write(canvas, 0, 0, [popped, f" {priority}", Span(pushed, "predecessor")])
         top = 1
     raised = {push.state for push in done.pushes if push.offered > push.before} if done else set()
     entries = highest(queue, canvas.height - top)

@@ -4,7 +4,7 @@ import math
 
 from mbrl_engine.planners.search import RootReport
 from mbrl_tui.draw.canvas import Canvas, shorten
-from mbrl_tui.draw.prose import Line, Span, bar, write, write_paragraphs
+from mbrl_tui.draw.prose import Line, Pieces, Span, bar, write, write_paragraphs
 from mbrl_tui.panes.counts import short_action
 from mbrl_tui.text import figure, number, plural, tally
 from mbrl_tui.view import Moment
@@ -44,12 +44,10 @@ def progress(moment: Moment) -> Line:
     action, worth = moment.action(int(event.x)), figure(event.y)
     ahead = f"{plural(root.horizon, 'step')} ahead of {moment.state(root.state)}"
     if root.exact:
-        return [
-            f"action {root.done} of {root.total}: over every belief {ahead}, {action} is worth {worth}"
-        ]
-    return [
-        f"simulation {root.done:,} of {root.total:,}, {ahead}: it began with {action} and returned {worth}"
-    ]
+        counted = f"action {root.done} of {root.total}"
+        return [f"{counted}: over every belief {ahead}, {action} is worth {worth}"]
+    counted = f"simulation {root.done:,} of {root.total:,}"
+    return [f"{counted}, {ahead}: it began with {action} and returned {worth}"]
 
 
 def beyond_the_mean(moment: Moment) -> list[Line]:
@@ -57,7 +55,7 @@ def beyond_the_mean(moment: Moment) -> list[Line]:
     root = report(moment)
     if root is None:
         return []
-    line: list[Span | str] = ["value = posterior mean + the rest:  "]
+    line: Pieces = ["value = posterior mean + the rest:  "]
     for row in sorted((row for row in root.actions if row.visits), key=lambda row: -row.value)[:8]:
         gain = row.value - row.mean_value
         sum_ = f" {figure(row.value)} = {figure(row.mean_value)} "

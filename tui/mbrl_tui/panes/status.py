@@ -3,7 +3,7 @@
 from mbrl_engine.methods import Method, Part
 from mbrl_engine.spec import show
 from mbrl_tui.draw.canvas import Canvas
-from mbrl_tui.draw.prose import Line, Span, hints, width_of, write
+from mbrl_tui.draw.prose import Line, Pieces, Span, hints, width_of, write
 from mbrl_tui.text import figure
 from mbrl_tui.view import View
 
@@ -15,7 +15,7 @@ _DOT = Span(" · ", "line")
 def draw(canvas: Canvas, view: View) -> None:
     right = progress(view, roomy=canvas.width >= 110)
     left = Canvas(canvas.width - width_of(right) - 3, 1, canvas.palette)
-    method: list[Span | str] = []
+    method: Pieces = []
     for part in describe(view.run.method):
         method += [Span(part, "accent"), _DOT]
     seed = Span(f"seed {view.run.seed}", "faint")
@@ -45,7 +45,7 @@ def _describe(part: Part) -> str:
 
 def progress(view: View, roomy: bool = False) -> Line:
     run, running = view.run, view.session.running
-    line: list[Span | str] = [Span(f"step {run.steps}", bold=True), _DOT]
+    line: Pieces = [Span(f"step {run.steps}", bold=True), _DOT]
     if roomy and run.world.has_episodes:
         line += [f"episode {run.episodes + 1}", _DOT]
     line += [f"reward {figure(run.total_reward)}", _DOT]
@@ -54,7 +54,7 @@ def progress(view: View, roomy: bool = False) -> Line:
 
 def _settings(view: View) -> Line:
     session, timeline, run = view.session, view.timeline, view.run
-    notes = []
+    notes = [Span(session.banner, "accent", True)] if session.banner else []
     if run.capped:
         notes.append(Span(f"not converged {run.capped:,}×", "bad"))
     if timeline.future:
@@ -71,6 +71,7 @@ def _hints(view: View) -> list[tuple[str, str]]:
     session = view.session
     run = "space", "pause" if session.running else "run"
     first = [("enter", "next page"), ("backspace", "previous")] if session.lesson else []
+    first += session.extra_hints
     if session.zoomed:
         first += [("z", "unzoom"), ("tab", "next pane")]
     if session.running:

@@ -32,16 +32,17 @@ def draw(canvas: Canvas, view: View) -> Line:
 
 
 def _values(view: View) -> Plot:
-    session, truth = view.session, view.session.truth
-    if session.pinned is not None:
-        label, curve = f"U({view.state(view.selected)})", session.curves.value(view.selected)
-        target = truth.best and truth.best.values[view.selected]
+    session, best = view.session, view.session.truth.best
+    starts = np.flatnonzero(view.world.start)
+    state = int(starts[0]) if session.pinned is None and len(starts) == 1 else session.pinned
+    if state is None:
+        series = [_series("mean U at the start", session.curves.start_value())]
     else:
-        starts = np.flatnonzero(view.world.start) if view.world.n_states < 1000 else ()
-        label = f"U({view.state(starts[0])})" if len(starts) == 1 else "U at the start"
-        curve, target = session.curves.start_value(), truth.best and truth.best.start_value
-    series = [_series(label, curve)]
-    return _plot(view, series if target is None else [*series, _level(view, truth.name, target)])
+        series = [_series(f"U({view.state(state)})", session.curves.value(state))]
+    if best:
+        target = best.start_value if state is None else float(best.values[state])
+        series.append(_level(view, session.truth.name, target))
+    return _plot(view, series)
 
 
 def _error(view: View) -> Plot:

@@ -2,7 +2,7 @@
 
 from mbrl_engine import explain, probe
 from mbrl_tui.draw.canvas import Canvas
-from mbrl_tui.draw.prose import Line, Span, wrapped, write
+from mbrl_tui.draw.prose import Line, Pieces, Span, wrapped, write
 from mbrl_tui.panes import equations, search
 from mbrl_tui.panes.status import describe
 from mbrl_tui.text import figure
@@ -31,7 +31,7 @@ def draw(canvas: Canvas, view: View) -> Line:
 
 def _phases(view: View) -> Line:
     current = _PHASES.get(view.latest.kind, "plan") if view.latest else ""
-    line: list[Span | str] = []
+    line: Pieces = []
     for phase in (*_PHASES.values(), "plan"):
         numbered = f"{phase} {view.backups_done}" if view.backup else phase
         line += [Span(f"[{numbered}]", "agent", True) if phase == current else phase, " › "]
@@ -58,14 +58,11 @@ def _happened(view: View, most: int, height: int) -> list[Line]:
         )
     if view.run.steps:
         return [["Press n to go on, or N to see the step that led here."]]
-    return [
-        ["The agent knows nothing yet. It will choose an action, move, count what happened, and plan on the counts."],
-        ["Press ", _key("space"), " to run, ", _key("n"), " for one step, ", _key("s"), " for one backup, or ", _key("L"), " for a lesson."],
-    ]  # fmt: skip
-
-
-def _key(name: str) -> Span:
-    return Span(name, "accent", True)
+    keys = {"space": " to run, ", "n": " for one step, ", "s": " for one backup, "}
+    press: Pieces = ["Press "]
+    for key, meaning in (*keys.items(), ("L", " for a lesson.")):
+        press += [Span(key, "accent", True), meaning]
+    return [["The agent knows nothing yet. It will choose, move, count, and plan."], press]
 
 
 def _event(view: View, kind: int, most: int) -> list[Line]:
@@ -73,7 +70,8 @@ def _event(view: View, kind: int, most: int) -> list[Line]:
         return _labelled("Choose", [*equations.choice(view), *search.beyond_the_mean(view)])
     if kind == probe.MOVE and view.last_move:
         s, a, _, s2 = view.last_move
-        odds = f"The true chance of that was {figure(view.true_chance(s, a, s2))}; the agent cannot see it."
+        chance = figure(view.true_chance(s, a, s2))
+        odds = f"The true chance of that was {chance}, which the agent cannot see."
         line = [f"{view.action(a)} from {view.state(s)} leads ", *equations.move(view)]
         return _labelled("Move", [line] if view.world.log else [line, [Span(odds, "faint")]])
     if kind == probe.COUNT:
@@ -121,7 +119,7 @@ def _selection(view: View, most: int) -> list[Line]:
         return _labelled("State", equations.backup(view, view.backups[changes[-1] :], most)[:2])
 
     value, best = float(view.values[s]), view.learner.best_value(s)
-    heading: list[Span | str] = [Span(f"U({name}) = {figure(value)}", bold=True)]
+    heading: Pieces = [Span(f"U({name}) = {figure(value)}", bold=True)]
     if view.run.machine.planner.planned_on(view.learner) is not view.learner.table:
         heading.append(", from the sampled model; under the posterior mean:")
     elif search.report(view):

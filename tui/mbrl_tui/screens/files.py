@@ -2,13 +2,13 @@
 
 import os
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from itertools import islice
 from pathlib import Path
 
 from mbrl_engine import lessons, saves
 from mbrl_engine.errors import InputError
-from mbrl_engine.worlds import WORLDS, load_world
+from mbrl_engine.worlds import WORLDS
 from mbrl_tui.runner import Runner
 from mbrl_tui.screens.dialogs import Choice, Field, Form, Picker
 from mbrl_tui.screens.forms import perform
@@ -20,52 +20,71 @@ _MOST_FILES = 2000
 
 def open_anything(session: Session, text: str) -> None:
     """A save, a lesson, or a world by name or from a file."""
-    text = os.path.expanduser(text)
-    if os.path.isfile(text) and saves.is_save(Path(text)):
-        session.replace(saves.load(Path(text)))
-    elif os.path.isfile(text) and lessons.is_lesson(text):
-        session.begin_lesson(lessons.find(text))
+    path = os.path.expanduser(text)
+    if session.uses_files and saves.is_save(path):
+        session.replace(saves.load(path))
+    elif session.uses_files and os.path.isfile(path) and lessons.is_lesson(path):
+        session.begin_lesson(lessons.find(path))
     else:
-        session.start(load_world(text))
+        session.start(session.load_world(path))
+
+
+def _open_save(session: Session, text: str) -> None:
+    if os.path.isfile(os.path.expanduser(text)):
+        open_anything(session, text)
+    else:
+        session.replace(saves.load(saves.resolve(text)))
+
+
+def _require_files(runner: Runner) -> None:
+    if not runner.session.uses_files:
+        raise InputError("Guests cannot save or open files.")
 
 
 def world_picker(runner: Runner) -> Picker:
     choices = [Choice(name, kind.summary) for name, kind in WORLDS.items()]
-    examples = sorted((saves.shipped_folder() / "worlds").glob("*"))
-    choices += [_BROWSE, *(Choice(str(path), "An example file", path.name) for path in examples)]
-    current = runner.session.run.world.name
-    return _browser(
-        runner, f"World: now {current}", choices, "a name, grid:size=20, or a path", current
-    )
+    current, hint = runner.session.run.world.name, "a name, or one with settings: grid:size=20"
+    if runner.session.uses_files:
+        examples = sorted((saves.shipped_folder() / "worlds").glob("*"))
+        choices += [
+            _BROWSE,
+            *(Choice(str(path), "An example file", path.name) for path in examples),
+        ]
+        hint += "; or a path"
+    return _browser(runner, f"World: now {current}", choices, hint, open_anything)
 
 
 def save_picker(runner: Runner) -> Picker:
-    choices = [
-        Choice(
-            str(save.path),
-            f"{save.world} · {save.method} · step {save.step} · "
-            + time.strftime("%Y-%m-%d %H:%M", time.localtime(save.modified)),
-            save.path.stem,
-        )
-        for save in saves.listing()
-    ]
-    return _browser(runner, "Open a save", [*choices, _BROWSE], "a save's name, or a path")
+    _require_files(runner)
+    choices = []
+    for save in saves.listing():
+        when = time.strftime("%Y-%m-%d %H:%M", time.localtime(save.modified))
+        about = save.problem or f"step {save.step} · {save.world} · {save.method}"
+        label = f"kept {when}" if save.kept else save.path.stem
+        choices.append(Choice(str(save.path), about, label))
+    return _browser(runner, "Open", [*choices, _BROWSE], "a save's name, or a path", _open_save)
 
 
 def _browser(
-    runner: Runner, title: str, choices: list[Choice], placeholder: str, current: str = ""
+    runner: Runner,
+    title: str,
+    choices: list[Choice],
+    hint: str,
+    open_: Callable[[Session, str], None],
 ) -> Picker:
     """A picker in which choosing a folder lists it."""
 
     async def apply(text: str) -> bool:
         path = Path(os.path.expanduser(text))
-        if text.partition(":")[0] not in WORLDS and os.path.isdir(path):
+        if runner.session.uses_files and text not in WORLDS and os.path.isdir(path):
             picker.offer(_folder_choices(path.resolve()))
             return False
-        await perform(runner, lambda session: open_anything(session, text))
+        await perform(runner, lambda session: open_(session, text))
         return True
 
-    picker = Picker(title, choices, apply, placeholder, current=current.partition(":")[0])
+    picker = Picker(
+        title, choices, apply, hint, current=runner.session.run.world.name.partition(":")[0]
+    )
     return picker
 
 
@@ -81,13 +100,13 @@ def _folder_choices(folder: Path) -> list[Choice]:
     return [Choice(str(folder.parent), f"up from {folder}", "../"), *folders, *files]
 
 
-def lesson_picker(runner: Runner, *, shipped_only: bool = False) -> Picker:
-    shipped = lessons.shipped()
+def lesson_picker(runner: Runner) -> Picker:
+    shipped, shipped_only = lessons.shipped(), not runner.session.uses_files
 
     def begin(session: Session, name: str) -> None:
         if shipped_only and name not in [lesson.name for lesson in shipped]:
             raise InputError("choose a lesson from the list")
-        session.begin_lesson(lessons.find(os.path.expanduser(name)))
+        session.begin_lesson(lessons.find(name))
 
     return Picker(
         "Lessons",
@@ -98,6 +117,7 @@ def lesson_picker(runner: Runner, *, shipped_only: bool = False) -> Picker:
 
 
 def save_form(runner: Runner) -> Form:
+    _require_files(runner)
     run = runner.session.run
     suggested = f"{Path(run.world.name.partition(':')[0]).stem}-{run.method.name}-{run.steps}"
     agreed: set[Path] = set()
@@ -105,7 +125,7 @@ def save_form(runner: Runner) -> Form:
     def save(session: Session, typed: Mapping[str, str]) -> None:
         if not typed["name"]:
             raise InputError("give the save a name")
-        path = saves.resolve(os.path.expanduser(typed["name"]))
+        path = saves.resolve(typed["name"])
         if os.path.exists(path) and path not in agreed:
             agreed.add(path)
             raise InputError(f"{path.name} exists. Press enter again to overwrite it.")

@@ -12,7 +12,7 @@ from mbrl_engine.parts import PARTS
 from mbrl_engine.run import Move
 from mbrl_engine.spec import GAMMA, SEED, Parameter
 from mbrl_engine.world import MAX_REWARD, World
-from mbrl_engine.worlds import TIME_LIMIT, WORLDS, load_world
+from mbrl_engine.worlds import TIME_LIMIT, WORLDS
 from mbrl_tui.runner import Runner
 from mbrl_tui.screens.dialogs import Choice, Field, Form, Picker
 from mbrl_tui.session import Notice, Session
@@ -75,7 +75,7 @@ def method_picker(runner: Runner) -> Picker:
     )
 
 
-def parameters_form(runner: Runner, load: Callable[[str], World] = load_world) -> Form:
+def parameters_form(runner: Runner) -> Form:
     run, edit = runner.session.run, Edit(runner.session)
     method, world = run.method, run.world
     fields = []
@@ -84,7 +84,12 @@ def parameters_form(runner: Runner, load: Callable[[str], World] = load_world) -
         fields.append(_field(declared, method.settings[key], key))
     name, given = spec.split(world.name) if _is_built_in(world) else ("", {})
     own = [*WORLDS[name].parameters, TIME_LIMIT] if name else []
-    now = {**given, "gamma": world.gamma, "seed": run.seed, "time_limit": world.time_limit}
+    now: dict[str, spec.Value] = {
+        **given,
+        "gamma": world.gamma,
+        "seed": run.seed,
+        "time_limit": world.time_limit,
+    }
     restarting = [
         _field(p, now.get(p.name, p.default), f"world.{p.name}", p.name, "restarts: ")
         for p in (GAMMA, SEED, *own)
@@ -96,7 +101,7 @@ def parameters_form(runner: Runner, load: Callable[[str], World] = load_world) -
         if changed:
             seed = int(SEED.read(changed.pop("seed", run.seed)))
             if name and changed:
-                session.start(load(spec.join(name, {**given, **changed})), new, seed)
+                session.start(session.load_world(spec.join(name, {**given, **changed})), new, seed)
             else:
                 session.start(
                     world.with_gamma(float(GAMMA.read(changed.get("gamma", world.gamma)))),

@@ -161,7 +161,7 @@ class MainScreen(Screen[None]):
         self._edit(lambda session: session.switch(read_method(text, session.run.method)))
 
     def switch_world(self, text: str) -> None:
-        self.press(lambda session: session.start(self.simulator.load_world(text)))
+        self.press(lambda session: session.start(session.load_world(text)))
 
     def _edit(self, job: Callable[[Session], object]) -> None:
         """Do a job that drops any future, asking first if there is one."""
