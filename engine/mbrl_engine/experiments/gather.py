@@ -44,6 +44,8 @@ class Gathering:
         """Work on `jobs` cores (all by default) or on a Dask cluster, calling `progress` often."""
         if scheduler is None:
             pool: Pool = LocalPool(jobs)
+        elif jobs is not None:
+            raise InputError("give jobs or a scheduler, not both")
         else:
             from mbrl_engine.experiments.cluster import ClusterPool
 

@@ -1,5 +1,6 @@
 """`mbrl-tui run`: several methods, many runs of each, with no screen."""
 
+from functools import partial
 from typing import TYPE_CHECKING
 
 import click
@@ -49,43 +50,28 @@ def command(
 
     Ctrl-C stops the work and reports the runs that have finished.
     """
-    from mbrl_engine.errors import InputError
     from mbrl_engine.experiments.experiment import EPISODES, RUNS, STEPS, Experiment
     from mbrl_engine.experiments.sweep import read_sweep
     from mbrl_engine.methods import DEFAULT
-    from mbrl_engine.plugins import blame
     from mbrl_engine.spec import GAMMA, SEED
-    from mbrl_tui.commands.working import leave_interrupted, progress_of
+    from mbrl_tui.commands.working import work_and_report
 
-    if jobs is not None and scheduler is not None:
-        raise InputError("give --jobs or --scheduler, not both")
     _check_outputs(world, csv, curves)
-    experiment = None
-    try:
-        experiment = Experiment(
-            world,
-            methods or DEFAULT,
-            steps=None if steps is None else int(STEPS.read(steps)),
-            episodes=None if episodes is None else int(EPISODES.read(episodes)),
-            runs=int(RUNS.read(runs)),
-            seed=int(SEED.read(seed)),
-            gamma=None if gamma is None else float(GAMMA.read(gamma)),
-            sweep=read_sweep(sweep),
-        )
-        with progress_of(experiment.gathering) as progress:
-            experiment.run(jobs, scheduler, progress)
-    except (KeyboardInterrupt, Exception) as error:
-        if experiment and (finished := experiment.gathering.finished):
-            _report(experiment, csv, curves, as_json)
-            click.echo(
-                f"Stopped after {finished:,} of {experiment.gathering.wanted:,} runs.", err=True
-            )
-        if isinstance(error, KeyboardInterrupt):
-            leave_interrupted()
-        if message := blame(error):
-            raise InputError(message) from None
-        raise
-    _report(experiment, csv, curves, as_json)
+    experiment = Experiment(
+        world,
+        methods or DEFAULT,
+        steps=None if steps is None else int(STEPS.read(steps)),
+        episodes=None if episodes is None else int(EPISODES.read(episodes)),
+        runs=int(RUNS.read(runs)),
+        seed=int(SEED.read(seed)),
+        gamma=None if gamma is None else float(GAMMA.read(gamma)),
+        sweep=read_sweep(sweep),
+    )
+    work_and_report(
+        experiment.gathering,
+        partial(experiment.run, jobs, scheduler),
+        partial(_report, experiment, csv, curves, as_json),
+    )
 
 
 def _check_outputs(world: str, csv: str | None, curves: str | None) -> None:

@@ -4,12 +4,9 @@ import math
 from collections.abc import Iterator, Sequence
 from importlib.metadata import version
 
-from rich import box
-from rich.table import Table
-
 from mbrl_engine.experiments import Experiment, Result
 from mbrl_tui.commands.output import console
-from mbrl_tui.commands.working import print_drawing
+from mbrl_tui.commands.working import print_drawing, text_table
 from mbrl_tui.draw.plot import draw_plot
 from mbrl_tui.draw.results import (
     HEADER,
@@ -25,8 +22,9 @@ from mbrl_tui.text import printable
 def print_results(experiment: Experiment) -> None:
     out, results = console(), experiment.results
     out.print(_title(experiment), style="bold")
-    drawn = sorted(results, key=lambda result: -result.mean_total if result.runs else math.inf)
-    drawn = results if len(results) <= MOST_CURVES else drawn
+    drawn = results
+    if len(results) > MOST_CURVES:
+        drawn = sorted(results, key=lambda result: -result.mean_total if result.runs else math.inf)
     print_drawing(
         out, 14, lambda canvas: draw_plot(canvas, curves_plot(experiment, drawn, canvas.palette))
     )
@@ -40,17 +38,6 @@ def print_results(experiment: Experiment) -> None:
     out.print(text_table(header, rows))
     for note in _notes(experiment, results):
         out.print(note, style="italic")
-
-
-def text_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> Table:
-    """Names on the left, and numbers that are already text on the right."""
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    table.add_column(header[0], overflow="fold")
-    for heading in header[1:]:
-        table.add_column(heading, justify="right", no_wrap=True)
-    for row in rows:
-        table.add_row(*map(printable, row))
-    return table
 
 
 def _title(experiment: Experiment) -> str:

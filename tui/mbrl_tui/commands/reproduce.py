@@ -1,0 +1,85 @@
+"""`mbrl-tui reproduce`: the chapter's results, computed afresh."""
+
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from mbrl_tui.commands.working import jobs_option, scheduler_option
+
+if TYPE_CHECKING:
+    from mbrl_engine.figures import Reproduction
+
+
+@click.command("reproduce")
+@click.argument("names", metavar="[table3|fig4|fig5|fig6|fig7]...", nargs=-1)
+@click.option("--runs", metavar="K", help="Runs of each method; 30 to 400 by default.")
+@click.option("--seed", metavar="N", default="0", help="The first run's seed; the rest count up.")
+@jobs_option
+@scheduler_option
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
+def command(
+    names: tuple[str, ...],
+    runs: str | None,
+    seed: str,
+    jobs: int | None,
+    scheduler: str | None,
+    as_json: bool,
+) -> None:
+    """Compute the chapter's table and figures afresh, beside its own numbers.
+
+    With no name, it does all five.
+    """
+    from mbrl_engine.experiments.experiment import RUNS
+    from mbrl_engine.figures import Reproduction
+    from mbrl_engine.spec import SEED
+    from mbrl_tui.commands.working import work_and_report
+
+    count = None if runs is None else int(RUNS.read(runs))
+    work = Reproduction([name.lower() for name in names], count, int(SEED.read(seed)))
+    work_and_report(
+        work.gathering,
+        partial(work.gathering.run, jobs, scheduler),
+        partial(_print_document if as_json else _print_figures, work),
+    )
+
+
+def _print_figures(work: "Reproduction") -> None:
+    from mbrl_tui.commands.output import console
+    from mbrl_tui.commands.working import print_drawing, text_table
+    from mbrl_tui.draw.figures import comparison_table, draw_panels, figure_notes
+
+    out, reports = console(), list(work.reports.values())
+    for report in reports:
+        out.print(report.title, style="bold")
+        if report.panels:
+            print_drawing(out, 13, partial(draw_panels, panels=report.panels))
+        header, lines = comparison_table(report, out.width)
+        table = text_table(header, [line for line, _ in lines])
+        for row, (_, theirs) in zip(table.rows, lines, strict=True):
+            row.style = "dim" if theirs else None
+        out.print(table)
+        for note in report.notes:
+            out.print(note, style="italic")
+        out.print()
+    for note in figure_notes(reports):
+        out.print(note, style="italic")
+
+
+def _print_document(work: "Reproduction") -> None:
+    from importlib.metadata import version
+
+    from mbrl_tui.commands.output import print_json
+
+    complete = work.gathering.finished == work.gathering.wanted
+    origin = {"version": version("mbrl-tui"), "seed": work.seed, "complete": complete}
+    print_json({**origin, "figures": _plain(work.reports)})
+
+
+def _plain(value: Any) -> Any:
+    """Named tuples as objects."""
+    if hasattr(value, "_asdict"):
+        value = value._asdict()
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    return list(map(_plain, value)) if isinstance(value, list | tuple) else value

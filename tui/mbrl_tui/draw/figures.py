@@ -1,0 +1,76 @@
+"""A reproduced figure as plots and rows of text, for the command line and the app."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+from mbrl_engine.figures.report import DIFFERS, NOISE, Comparison, Panel, Report
+from mbrl_tui.draw.canvas import Canvas
+from mbrl_tui.draw.plot import Plot, Series, draw_plot
+from mbrl_tui.draw.results import figure, percent
+
+_FLAGS = {NOISE: "*", DIFFERS: "!"}
+
+
+def draw_panels(canvas: Canvas, panels: Sequence[Panel]) -> None:
+    """The panels side by side."""
+    width = (canvas.width + 2) // len(panels)
+    for place, panel in enumerate(panels):
+        references = iter((canvas.palette.faint, canvas.palette.truth))
+        series = [
+            Series(label, x, y, None if band else next(references), not band, band)
+            for label, x, y, band in panel.curves
+        ]
+        part = Canvas(width - 2, canvas.height, canvas.palette)
+        draw_plot(part, Plot(series, panel.x_label, panel.y_label, panel.log_x, panel.log_y))
+        canvas.paste(part, place * width, 0)
+
+
+def comparison_table(report: Report, width: int) -> tuple[list[str], list[tuple[list[str], bool]]]:
+    """The header, and each line with whether it is the chapter's alone.
+
+    The chapter's numbers stand beside ours where that fits, and beneath them where it does not.
+    """
+    label, *measures = report.columns
+    header = [label, "runs", *(text for measure in measures for text in (measure, "chapter"))]
+    beside, beneath = [], []
+    for row in report.rows:
+        ours, theirs = list(map(_ours, row.cells)), list(map(_theirs, row.cells))
+        runs = f"{row.runs:,}" if row.runs else ""
+        pairs = (text for pair in zip(ours, theirs, strict=True) for text in pair)
+        beside.append([row.label, runs, *pairs])
+        beneath.append(([row.label, runs, *ours], False))
+        beneath.append((["  chapter", str(report.chapter_runs) if row.runs else "", *theirs], True))
+    # By the count of columns, so that the layout holds still while the numbers fill in.
+    if 20 + 26 * len(measures) <= width:
+        return header, [(line, False) for line in beside]
+    return [label, "runs", *measures], beneath
+
+
+def _ours(cell: Comparison | None) -> str:
+    if cell is None:
+        return ""
+    reach = cell.high - cell.value
+    if cell.is_share:
+        interval = "" if math.isnan(reach) else f" ({100 * cell.low:.0f}-{100 * cell.high:.0f})"
+        return percent(cell.value) + interval
+    if not reach > 1e-9:
+        return figure(cell.value)
+    # The value gets no more digits than its interval can vouch for.
+    decimals = max(-math.floor(math.log10(reach / 3)), 0)
+    return f"{cell.value:z.{decimals}f}±{reach:.{decimals}f}"
+
+
+def _theirs(cell: Comparison | None) -> str:
+    return cell.chapter + _FLAGS.get(cell.verdict, "") if cell else ""
+
+
+def figure_notes(reports: Sequence[Report]) -> Iterator[str]:
+    """What the marks in these reports' tables mean."""
+    cells = [cell for report in reports for row in report.rows for cell in row.cells if cell]
+    runs = " or ".join(map(str, sorted({report.chapter_runs for report in reports})))
+    read_off = any(cell.chapter.startswith("~") for cell in cells)
+    yield "± and brackets: 95% intervals." + " ~: read off the chapter's plot." * read_off
+    if any(cell.verdict == NOISE for cell in cells):
+        yield f"*: outside our interval, but no further than the chapter's {runs} runs can stray."
+    if any(cell.verdict == DIFFERS for cell in cells):
+        yield f"!: further from ours than the noise of {runs} runs explains."
