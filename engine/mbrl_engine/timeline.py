@@ -175,7 +175,8 @@ class Timeline:
         """Dictate the next step: an action, or a whole transition."""
         with self._between_steps():
             self.run.check(move)
-        self.moves[self._branch()] = move
+        step = self._branch()
+        self.moves[step] = move
         self.step()
 
     @contextmanager
