@@ -5,7 +5,7 @@ import pytest
 from pytest import approx
 
 from mbrl_engine.errors import InputError
-from mbrl_engine.solve import evaluate, start_value, table
+from mbrl_engine.solve import evaluate, grade, start_value, table
 from mbrl_engine.worlds import load_world
 from small_worlds import dense, drawn, slippery, written
 
@@ -70,3 +70,27 @@ def test_a_policy_that_almost_never_ends_costs_a_vast_amount(size):
 def test_bad_policies_are_refused(policy, message):
     with pytest.raises(InputError, match=message):
         evaluate(written(0.9, ("A", "x", "B", 1, 0), ("B", "y", "end", 1, 0)), policy)
+
+
+@pytest.mark.parametrize("dense_states", [0, 100])
+@pytest.mark.parametrize("gamma", [0.9, 1])
+def test_the_mistakes_add_up_to_all_that_is_lost(monkeypatch, dense_states, gamma):
+    monkeypatch.setattr(table, "DENSE_STATES", dense_states)
+    losers = 0
+    for seed in range(80):
+        world = drawn(seed, gamma, states=5, rewards=(-1, 0, 0, 0, 0, 0, 1))
+        policy = (world.offered * np.random.default_rng(seed).random((6, 3))).argmax(1)
+        graded = grade(world, policy)
+        assert graded.error_bound < 1e-9
+        if graded.best:
+            costs = [mistake.cost for mistake in graded.mistakes]
+            assert sum(costs) == approx(graded.best.start_value - graded.start_value, abs=1e-9)
+            assert costs == sorted(costs, reverse=True)
+            assert not grade(world, graded.best.policy).mistakes
+            losers += bool(costs)
+    assert losers > 20
+
+
+def test_never_ending_is_a_mistake_though_no_step_loses_anything():
+    world = written(1, ("A", "wait", "A", 1, 0), ("A", "go", "end", 1, 5))
+    assert grade(world, np.array([0, -1])).mistakes == [(0, 0, np.inf, 5)]

@@ -124,7 +124,7 @@ def test_known_worlds(storage, name, gamma, value):
     assert evaluate(world, solution.policy) == approx(solution.values, abs=1e-8)
 
 
-@pytest.mark.parametrize("gamma", [0.999, 1 - 1e-9, 1])
+@pytest.mark.parametrize("gamma", [0.999, 1 - 1e-9, 1 - 1e-15, 1])
 def test_the_bound_is_true_where_sweeps_barely_move(storage, gamma):
     leak = 2.0**-20
     world = written(gamma, ("A", "go", "A", 1 - leak, 0.1), ("A", "go", "end", leak, 0.1))

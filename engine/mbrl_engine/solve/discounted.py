@@ -1,5 +1,7 @@
 """The best values for gamma below 1, by the quickest method that suits the world."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from mbrl_engine.arrays import Floats, Ints
@@ -30,4 +32,10 @@ def _exactly(table: Table, rows: Ints, tolerance: float) -> tuple[Ints, Floats, 
     slack = max(rounding, min(100 * rounding, tolerance * (1 - table.gamma) / 2))
     rows = first_of_tied(table, q, best, slack)
     residual = max((best - values).max(), (values - q[rows]).max())
-    return rows, values, float(residual + rounding) / (1 - table.gamma)
+    bound = float(residual + rounding) / (1 - table.gamma)
+    if bound > 1000 * tolerance and table.terminal.any():
+        # Near gamma 1, episodes end long before the discount does.
+        errors = replace(table, R=table.step_errors(values, rows))
+        _, collected, doubt = _exactly(errors, rows, np.inf)
+        bound = min(bound, float(collected.max()) + doubt)
+    return rows, values, bound

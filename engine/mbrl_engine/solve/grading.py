@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from mbrl_engine.arrays import Floats, Ints
 from mbrl_engine.solve.evaluation import action_values, evaluate, policy_chain, start_value
@@ -34,8 +35,9 @@ class Grade:
 
 
 @one_thread
-def grade(world: World, policy: Floats | Ints) -> Grade:
+def grade(world: World, policy: ArrayLike) -> Grade:
     """Evaluate a policy, given as for `evaluate`, and find its mistakes."""
+    policy = np.asarray(policy)
     values, (P, r) = evaluate(world, policy), policy_chain(world, policy)
     weights = policy if policy.ndim == 2 else policy[:, None] == np.arange(world.n_actions)
     loop = loops(P) if world.gamma == 1 else np.full(world.n_states, -1)
@@ -66,7 +68,7 @@ def _mistakes(
 ) -> list[Mistake]:
     q = np.where(world.offered, action_values(world, best.values), 0)
     loss = (weights * world.offered * (best.values[:, None] - q)).sum(1)
-    noise, looping = 2 * best.error_bound if best.error_bound < np.inf else 0, loop >= 0
+    noise, looping = min(2 * best.error_bound, 1e-7 * np.abs(best.values).max()), loop >= 0
     if world.gamma < 1:
         visits = discounted_sum(P.T, world.start, world.gamma)
     else:

@@ -35,13 +35,15 @@ def _improved(
 ) -> Ints:
     """`rows` itself if no action is better. A tie never switches, so no idle loop is entered."""
     margin = 4 * EPSILON * np.abs(values).max()
+    patience = 0
     for _ in range(sweeps):
         q = table.lookahead(values)
         best = best_rows(q)
         switch = q[best] > q[rows] + margin
-        if not switch.any():
+        if switch.any():
+            rows, patience = np.where(switch, best, rows), 8
+        elif (patience := patience - 1) < 0:
             break
-        rows = np.where(switch, best, rows)
         values = q[rows]
     return rows
 

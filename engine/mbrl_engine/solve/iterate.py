@@ -18,7 +18,7 @@ from mbrl_engine.solve.table import Table, dot
 
 LARGE = 300_000  # outcomes, from which a second thread and a compile are worth their cost
 SHARED = 1_000_000  # outcomes in one pass, from which handing half to the thread saves time
-BRIEF = 1e9  # outcomes that SciPy gets through in less time than a compile takes
+BRIEF = 4e8  # outcomes, which SciPy gets through before another method would have paid off
 FOLLOWS = 30  # the most passes along the policy between two backups
 SWEEPS = 16  # in one round
 MOST_ROUNDS = 300  # before exact evaluation is the better bet
@@ -40,11 +40,12 @@ def iterate(table: Table, tolerance: float) -> tuple[Ints, Floats, float]:
             spread, enough = float(np.ptp(after - values)), run.enough(after)
             if spread <= enough:
                 return run.finish(values, after)
-            values, quick = run.follow(after, spread, enough)
             turns += 1
             # At worst, each pass gains only a factor of gamma.
             to_come = math.log(spread / enough) / (FOLLOWS * (1 - table.gamma))
-            if (quick and turns < 30) or (turns + to_come) * cost < BRIEF:
+            patient = (turns + to_come) * cost < BRIEF
+            values, quick = run.follow(after, spread, enough, patient)
+            if patient or (quick and turns < 30):
                 continue
             if swept or not run.large:
                 return run.rows(), values, math.inf
@@ -75,9 +76,12 @@ class _Iteration:
     def enough(self, values: Floats) -> float:
         """The spread of changes at which to stop. Tiny values get a tolerance to match."""
         tolerance = self.tolerance * min(1, np.abs(values).max())
-        return max(tolerance * (1 - self.table.gamma), 2 * self.table.rounding(values), 1e-300)
+        rounding = 2 * self.table.rounding(values)
+        return max(tolerance * (1 - self.table.gamma) - rounding, rounding, 1e-300)
 
-    def follow(self, values: Floats, spread: float, enough: float) -> tuple[Floats, bool]:
+    def follow(
+        self, values: Floats, spread: float, enough: float, patient: bool
+    ) -> tuple[Floats, bool]:
         """Evaluate the policy, the more closely the less it has changed. Was that quick?"""
         switched = sum(block.switched for block in self.blocks) / len(values)
         goal = max(enough, spread * min(0.2, 3 * switched))
@@ -88,7 +92,7 @@ class _Iteration:
                 values = self.each(Block.follow, self.table.gamma * values, shared=shared)
             last, spread = spread, float(np.ptp(values - before))
             quick = spread <= max(goal, 0.8 * last)
-            if spread <= goal or (self.large and not quick):
+            if spread <= goal or not (quick or patient):
                 break
         return values, quick
 
@@ -118,14 +122,15 @@ class _Iteration:
         return self.table.first_rows + policy
 
     def finish(self, values: Floats, after: Floats) -> tuple[Ints, Floats, float]:
-        """The middle of MacQueen's bounds, which hold for the greedy policy's values too."""
+        """Move the values just inside MacQueen's bounds, which hold for the greedy policy too."""
         table, change = self.table, after - values
         rounding = max(table.rounding(values), table.rounding(after))
         for block in self.blocks:
             block.policy = (block.q >= after[block.states, None] - rounding).argmax(1)
         low, high, later = change.min(), change.max(), table.gamma / (1 - table.gamma)
-        bound = later * (high - low) / 2 + 2 * rounding / (1 - table.gamma)
-        return self.rows(), after + later * (low + high) / 2, float(bound)
+        shift = np.clip(0, low, high)  # not to the middle, which would blur values that are exact
+        bound = later * max(high - shift, shift - low) + 2 * rounding / (1 - table.gamma)
+        return self.rows(), after + later * shift, float(bound)
 
 
 def _geometric_rest(last: Floats, change: Floats, slowest: float) -> float:

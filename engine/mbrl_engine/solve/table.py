@@ -73,6 +73,23 @@ class Table:
         entries = weights.ravel()[rows].astype(np.float64), (rows // self.shape[1], rows)
         return csr_array(entries, shape=self.T.shape[::-1]) @ self.T
 
+    def advantage(self, values: Floats) -> Floats:
+        """[row]: Q - U."""
+        q = self.lookahead(values)
+        self.by_state(q)[:] -= values[:, None]
+        return q
+
+    def step_errors(self, values: Floats, rows: Ints) -> Floats:
+        """[row]: rewards under which the best value bounds the error of `values`, and of `rows`.
+
+        A policy's true value is U plus the advantages that it collects on its way.
+        """
+        errors = self.advantage(values)
+        errors[rows] = np.abs(errors[rows])
+        errors += self.rounding(values)
+        errors[STOP] = errors[self.first_rows[self.terminal]] = 0
+        return errors
+
     def rounding(self, values: Floats) -> float:
         """The most that floating point can add to one backup of `values`."""
         return (self.width + 4) * EPSILON * float(np.abs(values).max())

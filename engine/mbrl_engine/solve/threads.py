@@ -21,7 +21,7 @@ def one_thread(function: Callable[Concatenate[World, P], T]) -> Callable[Concate
     """Decorate a function of a world."""
 
     @wraps(function)
-    def limited(world: World, *arguments: P.args, **options: P.kwargs) -> T:
+    def limited(world: World, /, *arguments: P.args, **options: P.kwargs) -> T:
         if world.n_states < 64 and world.n_states**2 * world.n_actions < _UNTHREADED:
             return function(world, *arguments, **options)
         with LIMIT:

@@ -39,14 +39,11 @@ def solve_undiscounted(table: Table) -> tuple[Ints, Floats, float]:
         fault = "is never free, and no policy gets from there to an end"
         raise Loop(rows[_first_loop(table.T[rows], ~can_end)], fault)
 
-    q = table.lookahead(values)
     slack = TIED * np.abs(values).max()
-    advantage = q - np.append(np.repeat(values, table.shape[1]), 0)
-    tied, tied_groups = end_components(table, free | (advantage >= -slack))
+    tied, tied_groups = end_components(table, free | (table.advantage(values) >= -slack))
     _refuse_swings(table, values, tied, free)
-    policy = _prefer_first(table, _walk_to_exits(table, rows, free), q, values, slack)
-    advantage[policy] = np.abs(advantage[policy])
-    bound = _error_bound(table, advantage + table.rounding(values), tied, tied_groups)
+    policy = _prefer_first(table, _walk_to_exits(table, rows, free), values, slack)
+    bound = _error_bound(table, table.step_errors(values, policy), tied, tied_groups)
     return policy, values, bound
 
 
@@ -124,8 +121,9 @@ def _walk_to_exits(table: Table, rows: Ints, free: Flags) -> Ints:
     return np.where(own, rows, np.where(leaving, walk, table.best_rows(free.astype(float))))
 
 
-def _prefer_first(table: Table, policy: Ints, q: Floats, values: Floats, slack: float) -> Ints:
+def _prefer_first(table: Table, policy: Ints, values: Floats, slack: float) -> Ints:
     """Take the first of tied actions wherever episodes still end, with the same values."""
+    q = table.lookahead(values)
     first = first_of_tied(table, q, q[policy], slack)
     first = np.where(reaches(table.T[first], table.terminal), first, policy)
     if np.array_equal(first, policy):
@@ -137,11 +135,10 @@ def _prefer_first(table: Table, policy: Ints, q: Floats, values: Floats, slack: 
 
 
 def _error_bound(table: Table, error: Floats, tied: Flags, groups: Ints) -> float:
-    """The most that any policy can collect of `error` [row], each step's advantage over U.
+    """The most that any policy can collect of `error` [row]. Loops of tied pairs count as free.
 
-    A policy's value is U plus the advantages that it collects, so this bounds U* - U.
+    It is inf if a policy can dawdle for so long that floating point cannot rule out a gain.
     """
-    error[STOP] = 0
     table = replace(table, R=error)
     try:
         rows, collected = _best(table, np.full(len(groups), STOP), tied, groups)

@@ -151,13 +151,19 @@ def report_values(
     out = console()
     out.print(f"{printable(world.name)}: {_count(world)}, gamma {world.gamma:.15g}\n", style="bold")
     shown = range(min(most_rows, world.n_states))
-    every = states, numbers, actions, *columns.values()
+    noise = min(error_bound, 5e-7)  # so that rounding's 1e-17 is shown as the 0 that it is
+    every = (
+        states,
+        [numbers[s] * (not abs(numbers[s]) <= noise) for s in shown],
+        actions,
+        *columns.values(),
+    )
     out.print(table(header, ([column[s] for column in every] for s in shown)))
     if hidden := world.n_states - len(shown):
         where = "--csv FILE or --json gives" if csv is None else f"{printable(csv)} has"
         out.print(f"... and {hidden:,} more. {where} them all.", style="italic")
     out.print(f"\nValue at the start: {decimal(start)}", style="bold", end=" ")
-    out.print(f"(error bound {_rounded_up(error_bound)})")
+    out.print(f"({_describe(error_bound)})")
 
 
 def _count(world: "World") -> str:
@@ -165,6 +171,7 @@ def _count(world: "World") -> str:
     return ", ".join(f"{count:,} {noun}{'s' * (count != 1)}" for count, noun in counts)
 
 
-def _rounded_up(bound: float) -> str:
-    """Two figures, and never less than the bound."""
-    return f"{bound * 1.05:.1e}" if bound else "0"
+def _describe(bound: float) -> str:
+    if bound == math.inf:
+        return "no error bound: an episode can last over 10^12 steps"
+    return f"error bound {bound * 1.05:.1e}" if bound else "exact"  # never rounded down
