@@ -10,6 +10,7 @@ MOST_MARKS = 512
 BUDGET = 48 * 2**20  # bytes of snapshots; a run too large for that keeps `FEWEST`
 FEWEST = 4
 _ANCHORS = 8
+_CHEAP = 2**20  # bytes: a snapshot this small is taken before every step that is watched
 _BYTES_PER_WORK = 10  # a step or a backup takes as long as ten snapshots of this many bytes
 
 
@@ -44,11 +45,11 @@ class History:
         return (step // self.stride + 1) * self.stride
 
     def note(self, run: Run) -> None:
-        """Leave a mark, if one is due where the run stands."""
+        """Leave a mark, if one is due here. One that came from a save may gain its snapshot."""
         step = run.steps
-        if step % self.stride or step in self.marks:
+        if step % self.stride or step in self._kept:
             return
-        mark = Mark(step, run.total_reward, run.backups)
+        mark = self.marks.get(step) or Mark(step, run.total_reward, run.backups)
         if step == 0:
             mark.snapshot = run.snapshot()
         elif step % self._spacing == 0 and self._worth_keeping(run):
@@ -74,8 +75,13 @@ class History:
             return
         with suppress(OSError):
             snapshot = self.anchors[run.steps] = run.snapshot()
-            while len(self.anchors) > (2 if snapshot.large else _ANCHORS):
+            while len(self.anchors) > (_ANCHORS if snapshot.size <= LARGE // 4 else 3):
                 del self.anchors[next(iter(self.anchors))]
+
+    def worth_anchoring(self, run: Run) -> bool:
+        """Whether a snapshot here costs little beside the work that it would save replaying."""
+        size = run.size
+        return size <= _CHEAP or (size <= LARGE and _pays(run, self.latest(run.steps)[1]))
 
     def latest(self, step: int) -> tuple[int, Snapshot]:
         """The last snapshot at or before `step`, and its step."""
@@ -94,11 +100,9 @@ class History:
             self._spacing = max(self._spacing // 2, 1)
 
     def _worth_keeping(self, run: Run) -> bool:
-        size = run.size
-        if size <= LARGE:
+        if run.size <= LARGE:
             return True
-        last = self.marks[max(self._kept)]
-        return (run.steps + run.backups - last.step - last.backups) * _BYTES_PER_WORK >= size
+        return _pays(run, self._kept[max(at for at in self._kept if at <= run.steps)])
 
     def _thin(self, spacing: int) -> None:
         self._spacing = max(self._spacing, spacing)
@@ -106,3 +110,7 @@ class History:
             del self._kept[at]
             if at in self.marks:
                 self.marks[at].snapshot = None
+
+
+def _pays(run: Run, earlier: Snapshot) -> bool:
+    return (run.steps + run.backups - earlier.work) * _BYTES_PER_WORK >= run.size

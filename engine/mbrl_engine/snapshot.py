@@ -24,6 +24,8 @@ class Snapshot:
     ) -> None:
         self.method, self.streams = method, streams
         self.size = size_of(arrays)
+        clock = arrays["learner.clock"][0]
+        self.work = int(clock["step"] + clock["backups"])  # done since the run began
         self.large = self.size > LARGE
         if self.large:
             self._write(arrays)

@@ -1,8 +1,4 @@
-"""A run that can be stepped, rewound and changed. Whatever a key does is one call here.
-
-The past is snapshots and a journal of edits. Any position is reached by restoring an earlier
-snapshot and replaying, which gives the same run because every random stream is in the snapshot.
-"""
+"""A run that can be stepped, rewound and changed. Whatever a key does is one call here."""
 
 import math
 import time
@@ -13,12 +9,11 @@ from typing import NamedTuple
 from mbrl_engine.breakpoints import Breakpoints, Position
 from mbrl_engine.history import History
 from mbrl_engine.methods import Method
+from mbrl_engine.playback import Interrupted, Playback
 from mbrl_engine.probe import HISTORY, Stop
 from mbrl_engine.run import NEVER, Move, Run
-from mbrl_engine.snapshot import LARGE, Snapshot
 
-_FAR = 1024  # steps: after a replay this long, leave an anchor `_MARGIN` short of its end
-_MARGIN = 256
+__all__ = ["Event", "Interrupted", "Timeline"]
 
 
 class Event(NamedTuple):
@@ -30,32 +25,16 @@ class Event(NamedTuple):
     y: float
 
 
-class Interrupted(Exception):
-    """`interrupt` was called. The timeline is left at the start of a step."""
-
-
-class Timeline:
+class Timeline(Playback):
     def __init__(self, run: Run, history: History | None = None) -> None:
-        """Take over a run that has yet to take a step. A save brings its own history."""
-        self.run = run
-        self.first_method = run.method
-        self.switches: dict[int, list[Method]] = {}  # the journal: made on arriving at a step,
-        self.moves: dict[int, Move] = {}  # and dictated for that step
+        super().__init__(run, history)
         self.breakpoints = Breakpoints()
-        self.position = Position(0)
-        self.frontier = 0  # the furthest step reached
-        self.hit = ""  # the breakpoint that stopped it here
-        self.history = history or History()
-        self.history.note(run)
-        self._probe = run.learner.probe
-        self._mid_step = False
-        self._traced = False  # whether the probe holds the events that led here
 
     @property
     def events(self) -> list[Event]:
         """The latest events of the step under way, or of the step just finished."""
-        noted = int(self._probe.now["noted"]) if self._traced else 0
-        rows = self._probe.events.tolist()
+        noted = int(self._probe.now["noted"]) if self._explicable else 0
+        rows = self._probe.events[:noted].tolist()
         return [
             Event(int(kind), int(state), x, y)
             for kind, state, x, y in (rows[i % HISTORY] for i in range(noted)[-HISTORY:])
@@ -64,7 +43,7 @@ class Timeline:
     @property
     def ticks(self) -> int:
         """How many events that step has had."""
-        return int(self._probe.now["ticks"]) if self._traced else 0
+        return int(self._probe.now["ticks"]) if self._explicable else 0
 
     @property
     def future(self) -> int:
@@ -94,10 +73,11 @@ class Timeline:
         else:
             if not self._traced:
                 self.seek(step)
-            self.seek(step - 1, self.ticks)
+            self.seek(step - 1, int(self._probe.now["ticks"]))
 
     def seek(self, step: int, tick: int = 0) -> None:
         """Stand at a position. A tick past the step's last is the start of the next step."""
+        step, tick = int(step), max(int(tick), 0)
         if not 0 <= step < self.run.last_step:
             step, tick = min(max(step, 0), self.run.last_step), 0
         with self._guarded():
@@ -134,30 +114,6 @@ class Timeline:
             self._land(Position(0))
         return False
 
-    def interrupt(self) -> None:
-        """From another thread: make the call under way raise `Interrupted` soon."""
-        self._probe.now["interrupted"] = 1
-
-    def checkpoint(self) -> Snapshot:
-        """The state at the start of the step under way, or about to begin."""
-        here, hit = self.position, self.hit
-        at, snapshot = self.history.latest(here.step)
-        if at == here.step:
-            return snapshot
-        if not self._mid_step and self.run.steps == here.step:
-            return self.run.snapshot()
-        with self._guarded():
-            self._reach(here.step)
-            snapshot = self.run.snapshot()
-            self._land(here)
-        self.hit = hit
-        return snapshot
-
-    def stand_on(self, step: int) -> None:
-        """Stand at a step's start by way of a snapshot, with no events that led there."""
-        self._mid_step = True
-        self._reach(step)
-
     # Editing. An edit finishes the step under way, and drops the future.
 
     def switch(self, method: str | Method) -> None:
@@ -177,7 +133,11 @@ class Timeline:
             self.run.check(move)
         step = self._branch()
         self.moves[step] = move
-        self.step()
+        try:
+            self.step()
+        finally:
+            if self.frontier == step:  # it was interrupted or failed, so it never happened
+                del self.moves[step]
 
     @contextmanager
     def _between_steps(self) -> Iterator[None]:
@@ -194,25 +154,24 @@ class Timeline:
             raise
 
     def _branch(self) -> int:
-        step = self.frontier = self.position.step
-        self.switches = {at: made for at, made in self.switches.items() if at <= step}
-        self.moves = {at: move for at, move in self.moves.items() if at < step}
-        self.history.forget_from(step + 1)
+        step = self.position.step
+        if step < self.frontier:
+            self.switches = {at: made for at, made in self.switches.items() if at <= step}
+            self.moves = {at: move for at, move in self.moves.items() if at < step}
+            self.history.forget_from(step + 1)
+        self.frontier = step
         return step
 
     # The mechanism.
 
     @property
+    def _explicable(self) -> bool:
+        """Events from before a switch tell of parts that the run no longer has."""
+        return self._traced and (self.position.tick > 0 or self.position.step not in self.switches)
+
+    @property
     def _next_whole_step(self) -> int:
         return self.position.step + (self.position.tick > 0)
-
-    def _land(self, position: Position) -> None:
-        """Stand at a position, with the events that led there in the probe."""
-        if position == Position(0):
-            self._reach(0)
-        else:
-            self._reach(position.step - (position.tick == 0))
-            self._trace(position.tick)
 
     def _land_on_hit(self) -> bool:
         watch = self._probe.watch
@@ -221,53 +180,6 @@ class Timeline:
             self._land(Position(int(watch["hit_step"]), int(watch["hit_tick"])))
             self.hit = self.breakpoints.describe(hit, self.run.world)
         return bool(hit)
-
-    def _reach(self, step: int) -> None:
-        """Put the run at the start of `step`."""
-        if self._mid_step or self.run.steps != step:
-            at, snapshot = self.history.latest(step)
-            if self._mid_step or not at <= self.run.steps <= step:
-                self.run.restore(snapshot)
-                self._mid_step = False
-            if step - self.run.steps > _FAR:
-                self._play(step - _MARGIN)
-                self.history.anchor(self.run)
-            self._play(step)
-        self.position, self._traced = Position(step), False
-
-    def _trace(self, stop_tick: int) -> None:
-        """Take the next step with the probe listening, and stop at that tick if there is one."""
-        step, now = self.run.steps, self._probe.now
-        if self.run.size <= LARGE or (stop_tick and step - self.history.latest(step)[0] > _FAR):
-            self.history.anchor(self.run)
-        was_active, now["active"], now["stop_tick"] = now["active"], 1, stop_tick
-        try:
-            self._play(step + 1)
-            self.position = Position(step + 1)
-        except Stop:
-            if now["interrupted"] or not stop_tick:
-                raise
-            self.position = Position(step, int(now["ticks"]))
-        finally:
-            now["active"], now["stop_tick"] = was_active, 0
-        self._traced = True
-
-    def _play(self, goal: int, deadline: float = math.inf) -> None:
-        """Take whole steps, making the journal's edits and leaving marks on the way."""
-        run = self.run
-        while run.steps < goal and time.perf_counter() < deadline:
-            step = run.steps
-            self._mid_step = True
-            if step in self.moves:
-                run.play(step + 1, move=self.moves[step])
-            else:
-                edits = (at for at in (*self.switches, *self.moves) if at > step)
-                run.play(min(goal, self.history.next_mark(step), *edits), deadline=deadline)
-            for method in self.switches.get(run.steps, ()):
-                run.switch(method)
-            self._mid_step = False
-            self.history.note(run)
-            self.frontier = max(self.frontier, run.steps)
 
     @contextmanager
     def _watching(self, after: Position, before: Position, *, stops: bool) -> Iterator[None]:
@@ -278,20 +190,3 @@ class Timeline:
             yield
         finally:
             self._probe.now["active"] = self._probe.watch["armed"] = 0
-
-    @contextmanager
-    def _guarded(self) -> Iterator[None]:
-        """If a step is interrupted, or a user's part fails in it, go back to its start."""
-        self.hit, self._probe.now["interrupted"], self._probe.watch["hit"] = "", 0, 0
-        try:
-            yield
-        except Exception as error:
-            self._probe.now["interrupted"], step = 0, self.run.steps
-            try:
-                self._reach(step)
-            except Stop:  # interrupted again, so settle for a snapshot
-                self._probe.now["interrupted"] = 0
-                self._reach(self.history.latest(step)[0])
-            if isinstance(error, Stop):
-                raise Interrupted from None
-            raise
