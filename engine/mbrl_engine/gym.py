@@ -1,7 +1,6 @@
 """Gymnasium in both directions: its tabular environments as worlds, and ours as environments."""
 
 import inspect
-import math
 import os
 import re
 import warnings
@@ -28,10 +27,12 @@ _WORDS = {"true": True, "yes": True, "false": False, "no": False, "none": None}
 
 def make_env(world: str | os.PathLike[str] | World) -> "WorldEnv":
     """Any world as a Gymnasium environment with discrete observations and actions."""
-    _gymnasium()
+    registration = _gymnasium().envs.registration
     from mbrl_engine.gym_env import WorldEnv
 
-    return WorldEnv(load_world(world))
+    env = WorldEnv(load_world(world))
+    env.spec = registration.EnvSpec("mbrl/World-v0", make_env, kwargs={"world": world})
+    return env
 
 
 def world_from_gym(settings: Mapping[str, str]) -> World:
@@ -67,8 +68,9 @@ def world_from_env(env: Any, name: str = "gym") -> World:
         raise InputError(f"{name} has no table P of discrete states; learn it through mb.Agent")
     if getattr(inner, "fickle_passenger", False):
         raise InputError("Taxi's table P leaves out the fickle passenger; use mb.Agent")
-    rows = _rows(inner.P, *spaces)
-    start = _start(env, len(rows.states))
+    check_size(int(spaces[0].n), int(spaces[1].n))
+    start = _start(env, int(spaces[0].n))
+    rows = _rows(inner.P, *spaces, start)
     settings = Settings(
         time_limit=(env.spec and env.spec.max_episode_steps) or 0,
         start={rows.states[state]: start[state] for state in np.flatnonzero(start)},
@@ -120,8 +122,7 @@ def _argument(key: str, text: str, default: Any) -> Any:
     return _WORDS.get(text.lower(), text)
 
 
-def _rows(table: Any, observations: Any, moves: Any) -> Rows:
-    check_size(int(observations.n), int(moves.n))
+def _rows(table: Any, observations: Any, moves: Any, start: Floats) -> Rows:
     states, actions = (range(space.start, space.start + space.n) for space in (observations, moves))
     try:
         listed = [
@@ -130,11 +131,16 @@ def _rows(table: Any, observations: Any, moves: Any) -> Rows:
             for a, action in enumerate(actions)
             for chance, target, paid, terminated in table[state][action]
         ]
-        state, action, chance, target, paid, terminated = np.array(listed, np.float64).T
+        columns = np.array(listed, np.float64).T
     except (LookupError, TypeError, ValueError):
         raise InputError(
             "P[s][a] must list (probability, next state, reward, terminated) for every pair"
         ) from None
+    # A state that is only ever reached by ending is terminal, whatever rows P gives it.
+    source, _, _, target, _, terminated = columns
+    goes_on = np.append(target[terminated == 0], np.flatnonzero(start))
+    kept = ~np.isin(source, np.setdiff1d(target, goes_on))
+    state, action, chance, target, paid, terminated = columns[:, kept]
     return Rows(
         states=list(map(str, states)),
         actions=list(map(str, actions)),
@@ -144,8 +150,8 @@ def _rows(table: Any, observations: Any, moves: Any) -> Rows:
         reward=paid,
         probability=chance,
         terminated=terminated != 0,
-        truncated=np.zeros(len(listed), bool),
-        line=np.arange(len(listed)),
+        truncated=np.zeros(len(state), bool),
+        line=np.flatnonzero(kept),
     )
 
 
@@ -173,5 +179,5 @@ def _layout(inner: Any) -> Layout | None:
         return None
     words = {"G": "goal", "H": "hole", "C": "cliff"}
     marks = {state: words[letter] for state, letter in enumerate(letters.flat) if letter in words}
-    cells = np.arange(math.prod(letters.shape), dtype=np.int32).reshape(letters.shape)
+    cells = np.arange(letters.size, dtype=np.int32).reshape(letters.shape)
     return Layout("square", cells, directions, marks)

@@ -3,10 +3,11 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from mbrl_engine.arrays import Array, Flags, Floats, Ints
 from mbrl_engine.errors import InputError
-from mbrl_engine.world import World, check_size
+from mbrl_engine.world import MAX_REWARD, World, check_size
 
 ORDERS = ("SAS", "ASS")
 
@@ -60,9 +61,17 @@ def world_from_arrays(
 
     for key, count in (("states", n_states), ("actions", n_actions)):
         options[key] = _names(options.get(key), count, key)
-    if options.get("start") is not None and np.ndim(options["start"]) == 0:
-        options["start"] = np.arange(n_states) == _states(options["start"], n_states, "start")
+    if options.get("start") is not None:
+        options["start"] = _start(_numbers(options["start"], "start"), n_states)
     return World.from_outcomes(*columns, gamma=gamma, **options)
+
+
+def checked_weights(weights: ArrayLike) -> Floats:
+    """Start weights that are small enough to add up."""
+    numbers = np.asarray(weights, np.float64)
+    if np.any(numbers > MAX_REWARD):
+        raise InputError(f"a start weight must be at most {MAX_REWARD:g}")
+    return numbers
 
 
 def _is_sparse(array: Any) -> bool:
@@ -152,6 +161,13 @@ def _rewards(R: Any, entries: _Entries, by_action: bool) -> tuple[Array, Flags]:
         shapes = f"{[S]}, {[S, A]} or {list(full)}"
         raise InputError(f"R must have shape {shapes} to match T, not {list(rewards.shape)}")
     return rewards[state, action], rewards == -np.inf
+
+
+def _start(given: Array, n_states: int) -> Array:
+    if given.ndim:
+        return checked_weights(given)
+    chosen: Flags = np.arange(n_states) == _states(given, n_states, "start")
+    return chosen
 
 
 def _terminals(terminal: Any, n_states: int) -> Array:

@@ -163,7 +163,7 @@ class _Table:
         if len(cells) > self._filled or sum(map(bool, cells)) < 3:
             shown = self._separator.join(cells)[:60]
             raise InputError(
-                f"line {line}: the header has {self._filled} cells, and {shown!r} has {len(cells)}"
+                f"line {line}: {shown!r} does not have the header's {self._filled} cells"
             )
 
 
@@ -182,5 +182,5 @@ def _note(cells: list[str]) -> list[str] | None:
         filled = [piece.strip() for piece in re.split("[=:]", filled[0], maxsplit=1)]
     if not 2 <= len(filled) <= 3:
         return None
-    keyword = filled[0].lower().strip("#:= ").replace(" ", "_")
+    keyword = filled[0].lower().strip(":= ").replace(" ", "_")
     return [keyword, *filled[1:]] if keyword in NOTES else None

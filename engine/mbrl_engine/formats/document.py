@@ -1,10 +1,10 @@
-"""Our own TOML and JSON worlds: a list of outcomes, or a drawn map."""
+"""Our own TOML and JSON worlds: a list of outcomes, a drawn map, or counts."""
 
 import dataclasses
 import json
 import re
 import tomllib
-from typing import Any, Literal, TypeVar
+from typing import Annotated, Any, TypeVar, cast
 
 import msgspec
 import numpy as np
@@ -33,6 +33,8 @@ _KEY = r"""[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+"""
 _DEEP_KEY = re.compile(rf"(?:^|[\[{{,])(?:{_KEY}\.){{20,}}+{_KEY}[=\]]", re.MULTILINE)
 _LEGEND: dict[str, str | float] = {".": "floor", "#": "wall", "S": "start"}
 _SLIP = Parameter("slip", 0.0, "the chance of veering to each side", 0, 0.5)
+_SHAPE = Parameter("shape", "square", "the tiles' shape", words=("square", "hex"))
+_PAY = Parameter("pay", "enter", "when a prize is paid", words=("enter", "leave", "restart"))
 
 Name = str | int
 
@@ -54,12 +56,17 @@ class _Listed(_Common):
 
 class _Drawn(_Common):
     map: str | list[str]
-    shape: Literal["square", "hex"] = "square"
-    legend: dict[str, Literal["floor", "wall", "start"] | float] = {}
+    shape: str = "square"
+    legend: dict[str, str | float] = {}
     slip: float | str = 0.0
     step_reward: float = 0.0
     bump_cost: float = 0.0
-    pay: Literal["enter", "leave", "restart"] = "enter"
+    pay: str = "enter"
+
+
+class _Counted(_Common):
+    transitions: dict[str, dict[str, dict[str, Annotated[float, msgspec.Meta(ge=0)]]]]
+    rewards: dict[str, dict[str, float]]
 
 
 Form = TypeVar("Form", bound=_Common)
@@ -105,14 +112,16 @@ def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 def world_from_document(data: Any) -> World:
     """The world that parsed TOML or JSON describes."""
-    if not isinstance(data, dict):
-        raise InputError("a world needs either `outcomes` or a `map`")
-    fields = _unique([(key.strip().lower(), value) for key, value in data.items()])
-    if ("map" in fields) == ("outcomes" in fields):
-        raise InputError("a world needs either `outcomes` or a `map`")
-    return (
-        _drawn(_checked(fields, _Drawn)) if "map" in fields else _listed(_checked(fields, _Listed))
-    )
+    given = data.items() if isinstance(data, dict) else ()
+    fields = _unique([(key.strip().lower(), value) for key, value in given])
+    match [key for key in ("outcomes", "map", "transitions") if key in fields]:
+        case ["outcomes"]:
+            return _listed(_checked(fields, _Listed))
+        case ["map"]:
+            return _drawn(_checked(fields, _Drawn))
+        case ["transitions"]:
+            return _counted(_checked(fields, _Counted))
+    raise InputError("a world needs exactly one of `outcomes`, `map` and `transitions`")
 
 
 def _checked(fields: dict[str, Any], form: type[Form]) -> Form:
@@ -147,6 +156,20 @@ def _listed(document: _Listed) -> World:
             if (name := rows.states[state]) not in declared:
                 raise InputError(f"state {name[:40]!r} has no outcomes, and is not in `terminals`")
     return world_from_rows(rows, settings)
+
+
+def _counted(document: _Counted) -> World:
+    """The 421 tutorial's model: N(s, a, s') and the mean reward of each pair."""
+    outcomes = []
+    for state, actions in document.transitions.items():
+        for action, counts in actions.items():
+            if not (total := sum(counts.values())):
+                continue
+            if action not in document.rewards.get(state, {}):
+                raise InputError(f"state {state[:40]!r}, action {action[:40]!r} has no reward")
+            paid = document.rewards[state][action]
+            outcomes += [(state, action, to, count / total, paid) for to, count in counts.items()]
+    return _listed(_Listed(outcomes, gamma=document.gamma, time_limit=document.time_limit))
 
 
 def _names(given: list[Name]) -> list[str]:
@@ -187,7 +210,7 @@ def _drawn(document: _Drawn) -> World:
         else:
             prizes[row, column] = meaning
     world = tile_world(
-        document.shape,
+        str(_SHAPE.read(document.shape)),
         tiles,
         prizes,
         gamma=float(GAMMA.read(document.gamma)),
@@ -195,14 +218,16 @@ def _drawn(document: _Drawn) -> World:
         slip=float(_SLIP.read(document.slip)),
         bump_cost=document.bump_cost,
         step_reward=document.step_reward,
-        pay=document.pay,
+        pay=cast(Any, _PAY.read(document.pay)),
     )
     return dataclasses.replace(world, time_limit=document.time_limit)
 
 
 def _meaning(symbol: str, legend: dict[str, str | float]) -> str | float | None:
     if symbol in legend:
-        return legend[symbol]
+        kinds = ("floor", "wall", "start")
+        entry = Parameter(f"legend.{symbol}", 0.0, "a prize or a kind of tile", words=kinds)
+        return entry.read(legend[symbol])
     return float(symbol) if re.fullmatch(r"[+-]?[0-9]+(\.[0-9]+)?", symbol) else None
 
 

@@ -11,6 +11,7 @@ from mbrl_engine.formats.outcomes import (
     numbers_of,
     outcome_keys,
     read_notes,
+    refuse_lookalikes,
     start_weights,
 )
 from mbrl_engine.formats.rows import Rows
@@ -22,6 +23,7 @@ STEP = ("state", "action", "reward", "next_state", "terminated", "truncated")
 def world_from_log(rows: Rows) -> World:
     """T(s'|s,a) = N(s,a,s') / N(s,a), with mean rewards. Only tried actions are offered."""
     settings = read_notes(rows)
+    refuse_lookalikes(rows, settings)
     declared = numbers_of(settings.terminals, rows.states, "terminal state")
     if declared.size:
         rows.terminated |= np.isin(rows.next_state, declared)

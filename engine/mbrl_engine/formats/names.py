@@ -13,13 +13,17 @@ from mbrl_engine.arrays import Ints
 NO_STATE = -1  # the number of the empty name: a terminated row need not give a next state
 
 _WHOLE = re.compile(r"-?[0-9]{1,18}")
+_INVISIBLE = str.maketrans("\u00a0\u202f", "  ", "\ufeff\u200b")
 _TENS = 10 ** np.arange(1, 7)
 _SHORTCUT = 10_000_000  # its pages cost nothing until they are used
 
 
 def clean_name(cell: str) -> str:
-    """A name without its padding, and with one spelling for each accented letter."""
-    return unicodedata.normalize("NFC", cell.strip())
+    """A name without its padding, and with one spelling for characters that look alike."""
+    if not cell.isascii():
+        cell = cell.encode(errors="backslashreplace").decode()  # JSON can spell half a character
+        cell = unicodedata.normalize("NFC", cell.translate(_INVISIBLE))
+    return cell.strip()
 
 
 class Numbering:

@@ -37,11 +37,11 @@ class Numerals:
 
     def read(self, cells: Sequence[str], lines: Sequence[int]) -> Floats:
         """Each cell's value; NaN where it is not a number."""
-        joined = "\0".join(cells)
+        joined = "".join(cells)
         if not self._settled and ("." in joined or "," in joined):
             self._weigh(cells, lines)
         if "_" not in joined and (self.mark == "." or "." not in joined):
-            plain = cells if self.mark == "." else joined.replace(",", ".").split("\0")
+            plain = cells if self.mark == "." else [cell.replace(",", ".") for cell in cells]
             try:
                 return np.fromiter(map(float, plain), np.float64, len(cells))
             except ValueError:

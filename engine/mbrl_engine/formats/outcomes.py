@@ -8,6 +8,7 @@ import numpy as np
 
 from mbrl_engine.arrays import Flags, Floats, Ints
 from mbrl_engine.errors import InputError, unknown
+from mbrl_engine.formats.arrays import checked_weights
 from mbrl_engine.formats.names import NO_STATE, clean_name
 from mbrl_engine.formats.numbers import DecimalCommas, Numerals
 from mbrl_engine.formats.rows import Rows
@@ -50,8 +51,9 @@ def read_notes(rows: Rows) -> Settings:
 
 
 def _number(cell: str, mark: str) -> float:
+    """A note's number. A person types it, so its decimal mark may not be the table's."""
     try:
-        (value,) = Numerals(mark).read([cell], [0])
+        (value,) = Numerals("." if cell.startswith("0.") else mark).read([cell], [0])
     except DecimalCommas:
         (value,) = Numerals(",").read([cell], [0])
     if not 0 <= value < np.inf:
@@ -64,7 +66,8 @@ def start_weights(settings: Settings, states: Sequence[str]) -> Floats | None:
     if not settings.start:
         return None
     numbers = numbers_of(list(settings.start), states, "start state")
-    return np.bincount(numbers, list(settings.start.values()), len(states)).astype(np.float64)
+    weights = checked_weights(list(settings.start.values()))
+    return np.bincount(numbers, weights, len(states)).astype(np.float64)
 
 
 def numbers_of(names: Sequence[str], among: Sequence[str], what: str) -> Ints:
@@ -97,16 +100,7 @@ def world_from_rows(rows: Rows, settings: Settings, **extras: Any) -> World:
     assert rows.probability is not None
     kept = _outside_terminals(rows, settings)
     start = start_weights(settings, rows.states)
-    live = np.bincount(rows.state[kept], minlength=len(rows.states)) > 0
-    if rows.terminated.any():
-        # A state that is only ever reached by ending is terminal, whatever rows it has.
-        stops, goes_on = (np.zeros(len(live) + 1, bool) for _ in range(2))
-        stops[rows.next_state[rows.terminated]] = True
-        goes_on[rows.next_state[~rows.terminated]] = True
-        if start is not None:
-            live &= ~stops[:-1] | goes_on[:-1] | (start > 0)
-            kept &= live[rows.state]
-        end_episodes(rows, live)
+    end_episodes(rows, np.bincount(rows.state[kept], minlength=len(rows.states)) > 0)
     if start is not None:
         start = np.pad(start, (0, len(rows.states) - len(start)))
     order, chance = _merged(rows, np.flatnonzero(kept), rows.probability)
@@ -163,11 +157,14 @@ def outcome_keys(rows: Rows) -> Ints:
 
 def refuse_lookalikes(rows: Rows, settings: Settings) -> None:
     """`Home` for `home` would be a new state with no rows, and would silently end episodes."""
+    if "".join(rows.states).isdigit():
+        return
     live = left_states(rows)
+    doubtful = np.bincount(rows.next_state[~rows.terminated], minlength=len(live)) * ~live
     declared = set(settings.terminals)
     ends = {
         _folded(rows.states[state]): state
-        for state in np.flatnonzero(~live).tolist()
+        for state in np.flatnonzero(doubtful).tolist()
         if rows.states[state] not in declared
     }
     for state in np.flatnonzero(live).tolist() if ends else ():
@@ -175,8 +172,8 @@ def refuse_lookalikes(rows: Rows, settings: Settings) -> None:
             odd, usual = rows.states[twin][:40], rows.states[state][:40]
             raise rows.fault(
                 np.argmax(rows.next_state == twin),
-                f"{odd!r} has no rows, but {usual!r} has. Spell them alike, or add the line "
-                f"`terminal, {odd}` if it is another state",
+                f"{odd!r} has no rows, but {usual!r} has. Spell them alike; or, if it is "
+                f"another state, say so in a `terminated` column or a line `terminal, {odd}`",
             )
 
 

@@ -1,5 +1,6 @@
 """Rows that come as objects or lists: JSON Lines, a document's outcomes, and Python's own."""
 
+import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from itertools import compress, islice, repeat
@@ -9,6 +10,7 @@ from mbrl_engine.errors import InputError
 from mbrl_engine.formats import headings
 from mbrl_engine.formats.rows import BATCH, Batch, Rows, collect
 from mbrl_engine.formats.text import lines_of
+from mbrl_engine.spec import show
 
 _MAX_KEYS = 1000
 
@@ -36,7 +38,9 @@ def read_records(records: Sequence[Any], order: Sequence[str], unit: str) -> Row
 
 def _named(record: Any, order: Sequence[str], where: str) -> dict[Any, Any]:
     if isinstance(record, Mapping):
-        return dict(record)
+        places, unused = _layout(tuple(map(str, record)), where)
+        values = list(record.values())
+        return dict.fromkeys(unused) | {role: values[place] for role, place in places.items()}
     least = max(map(order.index, headings.NEEDED)) + 1
     if isinstance(record, list | tuple) and least <= len(record) <= len(order):
         return dict(zip(order, record, strict=False))
@@ -63,23 +67,33 @@ def _json_batches(text: str) -> Iterator[Batch]:
 
 def _batch(records: list[dict[Any, Any]], numbers: Sequence[int], unit: str) -> Batch:
     keys = sorted(set[Any]().union(*records), key=str)
-    try:
-        places, unused = _layout(tuple(map(str, keys)))
-    except InputError as error:
-        raise InputError(f"{unit} {numbers[0]}: {error}") from None
+    places, unused = _layout(tuple(map(str, keys)), f"{unit} {numbers[0]}")
     columns = {
         role: _texts(map(dict.get, records, repeat(keys[place]))) for role, place in places.items()
     }
     return Batch(columns, numbers, unused=unused)
 
 
+def _layout(keys: tuple[str, ...], where: str) -> tuple[dict[str, int], list[str]]:
+    try:
+        return _roles(keys)
+    except InputError as error:
+        raise InputError(f"{where}: {error}") from None
+
+
 @lru_cache(maxsize=8)
-def _layout(keys: tuple[str, ...]) -> tuple[dict[str, int], list[str]]:
+def _roles(keys: tuple[str, ...]) -> tuple[dict[str, int], list[str]]:
     if len(keys) > _MAX_KEYS:
         raise InputError(f"the rows have more than the limit of {_MAX_KEYS:,} different keys")
     return headings.assign(keys), headings.unused(keys)
 
 
 def _texts(values: Iterable[Any]) -> list[str]:
-    # None and NaN both mean a gap.
-    return ["" if value is None or value != value else str(value) for value in values]
+    return [str(value) if type(value) in (str, int) else _text(value) for value in values]
+
+
+def _text(value: Any) -> str:
+    """None and NaN both mean a gap, and the number 3.0 is the name `3`."""
+    if isinstance(value, float):
+        return "" if math.isnan(value) else show(value)
+    return "" if value is None else str(value)
