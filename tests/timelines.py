@@ -1,0 +1,98 @@
+"""Comparing runs, and playing one straight through with none of the timeline's machinery."""
+
+from contextlib import suppress
+
+import numpy as np
+
+from mbrl_engine import assembly
+from mbrl_engine.probe import Stop
+from mbrl_engine.run import Run
+
+# Every named method, with its costly settings turned down so that it runs interpreted.
+QUICK = {
+    "sweeping": "sweeping",
+    "dyna": "dyna:budget=2",
+    "egreedy": "egreedy:tol=0.05",
+    "rmax": "rmax:m=2,tol=0.05",
+    "posterior": "posterior:tol=0.5",
+    "psrl": "psrl:tol=0.5",
+    "mbie": "mbie:tol=0.1",
+    "bamcp": "bamcp:simulations=3,horizon=3",
+    "bayes-exact": "bayes-exact:horizon=1",
+    "tutorial": "tutorial:every=2,tol=0.05",
+}
+_LAID_OUT = ("learner.counts.", "planner.queue.", "planner.sample.")
+
+
+def interpreted(world, method="sweeping", seed=0):
+    run = Run(world, method, seed)
+    run.compiles_itself = False
+    return run
+
+
+def rows(table):
+    return [
+        list(zip(table.successor[a:b].tolist(), table.seen[a:b].tolist(), strict=True))
+        for a, b in zip(table.start.ravel(), table.stop.ravel(), strict=True)
+    ]
+
+
+def state_of(run):
+    """All that decides a run's future, as plain data, wherever in its buffers that lies."""
+    counts, planner = run.learner.counts, run.machine.planner
+    state = {
+        name: array.tobytes()
+        for name, array in run.arrays.items()
+        if not name.startswith(_LAID_OUT)
+    }
+    state |= {name: getattr(counts, name).tolist() for name in ("visits", "tries", "rho")}
+    state["rows"], state["method"] = rows(counts), str(run.method)
+    state["links"] = counts.links[: counts.used["links"] + 1].tolist(), counts.first_link.tolist()
+    if hasattr(planner, "queue"):
+        queue = planner.queue
+        places = slice(1, queue.fill["length"] + 1)
+        queued = queue.state[places]
+        parts = queued, queue.priority[places], queue.cause[queued], queue.place
+        state["queue"] = [part.tolist() for part in parts]
+    if hasattr(planner, "sample"):
+        state["sample"] = rows(planner.sample), planner.sample.reward.tolist()
+    for name, stream in assembly.streams(run.machine).items():
+        state[name] = stream.bit_generator.state
+    return state
+
+
+def straight(run, position, switches=None, moves=None):
+    """Take a new run to a position in one pass, making the edits as their steps come."""
+    (step, tick), switches, moves = position, switches or {}, moves or {}
+
+    def one_step():
+        run.take(moves[run.steps]) if run.steps in moves else run.advance(1)
+
+    while True:
+        for method in switches.get(run.steps, ()):
+            run.switch(method)
+        if run.steps == step:
+            break
+        one_step()
+    if tick:
+        now = run.learner.probe.now
+        now["active"], now["stop_tick"] = 1, tick
+        with suppress(Stop):
+            one_step()
+    return run
+
+
+def same_world(one, other):
+    names = "first", "next_state", "probability", "reward", "start", "group", "given"
+    plain = "name", "gamma", "actions", "reward_range", "v_max", "time_limit"
+    return (
+        all(np.array_equal(getattr(one, name), getattr(other, name)) for name in names)
+        and all(getattr(one, name) == getattr(other, name) for name in plain)
+        and list(one.states) == list(other.states)
+        and repr(one.log) == repr(other.log)
+        and _layout(one.layout) == _layout(other.layout)
+    )
+
+
+def _layout(layout):
+    return layout and (layout.kind, layout.cells.tolist(), layout.directions, dict(layout.marks))
