@@ -193,7 +193,9 @@ def test_each_sparse_method_against_linear_programming(monkeypatch, gamma, large
     if large:
         monkeypatch.setattr(iterate, "LARGE", 0)
         monkeypatch.setattr(iterate, "BRIEF", 0)
-    for world in (slippery(24, gamma), drawn(1, gamma, states=600, rewards=np.arange(-9, 9))):
+    ragged = drawn(1, gamma, states=600, rewards=np.arange(-9, 9))
+    mixed = load_world("garnet:states=520,actions=5,branching=3", gamma)
+    for world in (slippery(24, gamma), ragged, mixed):
         exact, rough = solve(world), solve(world, tolerance=1e-2)
         assert exact.values == approx(linear_program(world), rel=1e-6, abs=1e-5)
         assert exact.error_bound < 1e-9 + 1e-13 / (1 - gamma) ** 2

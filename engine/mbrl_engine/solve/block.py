@@ -23,6 +23,7 @@ class Block:
         self.T.data = table.T.data[first[0] : first[-1]]
         self.first_rows = table.first_rows[: high - low]
         self.policy = np.zeros(high - low, np.int32)
+        self.q, self._seen = self.R.reshape(-1, self.n_actions).copy(), np.zeros(n_states)
         self.switched = 0  # states whose action the last improvement changed
         self._chain: tuple[Matrix, Floats] | None = None  # the policy's rows, packed together
         self._change = [0.0, 0.0]  # made by the last full sweep up, and down
@@ -30,12 +31,34 @@ class Block:
 
     def back_up(self, discounted: Floats, result: Floats) -> None:
         """Back up every state from the same values, which come multiplied by gamma."""
-        q = self.T @ discounted if discounted.any() else np.zeros(len(self.R))
-        q += self.R
-        self.q = q.reshape(-1, self.n_actions)
+        rows = self.first_rows + self.policy
+        if self._chain:  # else this is the first backup, from values of 0
+            self._refresh(discounted, rows)
         result[self.states] = best = row_maxima(self.q)
-        beaten = np.flatnonzero(q[self.first_rows + self.policy] < best)
+        beaten = np.flatnonzero(self.q.ravel()[rows] < best)
         self._switch(beaten, self.q.take(beaten, 0).argmax(1))
+
+    def _refresh(self, discounted: Floats, rows: Ints) -> None:
+        """Bring `q` up to date for each pair that could be the best, and bound it for the rest.
+
+        No Q has risen by more than the most that any value has. So once the values settle, few
+        pairs can have caught up with the policy's.
+        """
+        rise, self._seen = (discounted - self._seen).max(), discounted
+        assert self._chain
+        if self.switched < len(rows) / 3:
+            (P, r), q = self._chain, self.q.ravel()
+            own = P @ discounted + r
+            q += rise
+            q[rows] = -np.inf
+            rivals = self.q >= (own - 1e-9 * np.abs(discounted).max())[:, None]
+            if np.count_nonzero(rivals) < len(q) / 5:
+                pairs = np.flatnonzero(rivals)
+                q[rows], q[pairs] = own, self.T[pairs] @ discounted + self.R[pairs]
+                return
+        q = self.T @ discounted
+        q += self.R
+        self.q = q.reshape(self.q.shape)
 
     def follow(self, discounted: Floats, result: Floats) -> None:
         """The same, with the policy's action alone."""
@@ -66,6 +89,18 @@ class Block:
 
     def _switch(self, states: Ints, actions: Ints) -> None:
         self.policy[states], self.switched = actions, len(states)
-        if self.switched or not self._chain:
+        if not (self._chain and len(states) < len(self.policy) / 10 and self._patch(states)):
             rows = self.first_rows + self.policy
             self._chain = self.T[rows], self.R[rows]
+
+    def _patch(self, states: Ints) -> bool:
+        """Write these states' new rows over their old ones, if they are as long."""
+        assert self._chain
+        (P, r), rows = self._chain, self.first_rows[states] + self.policy[states]
+        new = self.T[rows]
+        widths = np.diff(new.indptr)
+        if not np.array_equal(widths, P.indptr[states + 1] - P.indptr[states]):
+            return False
+        places = np.repeat(P.indptr[states] - new.indptr[:-1], widths) + np.arange(new.nnz)
+        P.indices[places], P.data[places], r[states] = new.indices, new.data, self.R[rows]
+        return True
