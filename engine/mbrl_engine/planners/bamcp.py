@@ -25,7 +25,6 @@ MAX_EDGES = 10_000_000  # simulations x actions: a tree of 200 to 300 MB
 FAINT = 0.01  # the automatic horizon ends where the discount falls to this,
 LONGEST_AUTO = 500  # or here,
 UNDISCOUNTED = 100  # or here at gamma 1
-ROLLOUT_EPSILON = 0.5
 
 
 @compiled
@@ -65,6 +64,7 @@ class Tree(NamedTuple):
     "bamcp",
     Parameter("simulations", 1000, "imagined futures before each choice", 1, MAX_EDGES),
     Parameter("c", 3.0, "UCB1's weight in the tree, in reward ranges", 0, 1e12),
+    Parameter("rollout", 0.25, "the chance of a random action in a rollout", 0, 1),
     HORIZON,
     needs="bayes",
 )
@@ -74,13 +74,16 @@ class Bamcp(NamedTuple):
 
     simulations: int
     c: float  # in units of reward
+    epsilon: float  # the rollout policy's
     horizon: int
     root: Root
     scratch: Tree
     has_horizon: bool = True
 
     @classmethod
-    def build(cls, world: World, simulations: int, c: float, horizon: Value) -> Self:
+    def build(
+        cls, world: World, simulations: int, c: float, rollout: float, horizon: Value
+    ) -> Self:
         if simulations * world.n_actions > MAX_EDGES:
             raise InputError(
                 f"a tree of {simulations:,} simulations is too large for memory; with "
@@ -90,7 +93,7 @@ class Bamcp(NamedTuple):
         low, high = world.reward_range
         scale = float(high - low or abs(high))
         tree = Tree.empty(world, simulations + 1, steps)
-        return cls(simulations, c * scale, steps, Root.empty(world.n_actions), tree)
+        return cls(simulations, c * scale, rollout, steps, Root.empty(world.n_actions), tree)
 
     def effort(self, learner: Learner) -> float:
         return float(self.horizon * (self.simulations + learner.table.reward.size))
@@ -108,7 +111,7 @@ class Bamcp(NamedTuple):
     def prepare(self, learner: Learner, s: int) -> None:
         tree, root = self.scratch, self.root
         search.begin_search(root, tree.plan, learner, s, self.horizon, self.simulations)
-        _set_rollout_policy(tree)
+        _set_rollout_policy(tree, self.epsilon)
         belief.forget_all(tree.path)
         _clear(tree, 0)
         for simulation in range(self.simulations):
@@ -208,7 +211,7 @@ def _roll_out(tree: Tree, learner: Learner, s: int, start: int, horizon: int) ->
 
 
 @kernel
-def _set_rollout_policy(tree: Tree) -> None:
+def _set_rollout_policy(tree: Tree, epsilon: float) -> None:
     """Epsilon-greedy on the posterior mean's Q."""
     Q = tree.plan.Q
     for s in range(Q.shape[0]):
@@ -218,9 +221,9 @@ def _set_rollout_policy(tree: Tree) -> None:
         below, last = 0.0, 0
         for a in range(Q.shape[1]):
             if Q[s, a] > -np.inf:
-                below, last = below + ROLLOUT_EPSILON / offered, a
+                below, last = below + epsilon / offered, a
             if Q[s, a] >= lowest:
-                below += (1 - ROLLOUT_EPSILON) / tied
+                below += (1 - epsilon) / tied
             tree.rollout[s, a] = below
         tree.rollout[s, last:] = 1.0  # so that rounding cannot pick an action not offered
 

@@ -41,7 +41,7 @@ class Stack(NamedTuple):
         states, actions, outcomes = (np.zeros(horizon, np.int64) for _ in range(3))
         chances, futures, best = (np.zeros(horizon) for _ in range(3))
         path, plan = Imagined.empty(group, horizon), MeanPlan.empty(*group.shape)
-        known = Memo.empty(*group.shape, horizon, remembered)
+        known = Memo.empty(group.shape[0], group.shape[1], horizon, remembered)
         return cls(states, actions, outcomes, chances, futures, best, path, plan, known)
 
 

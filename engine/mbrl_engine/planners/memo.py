@@ -109,7 +109,7 @@ def recall(memo: Memo, depth: int) -> tuple[bool, float]:
     if not memo.orders:
         return False, 0.0
     slot = _slot(memo, depth)
-    return memo.keys[slot, 0] != 0, memo.values[slot]
+    return memo.keys[slot, 0] == memo.path_keys[depth, 0], memo.values[slot]
 
 
 @kernel
@@ -125,6 +125,8 @@ def _slot(memo: Memo, depth: int) -> int:
     """The slot that holds the key, or the empty one where it belongs."""
     left, right, keys = memo.path_keys[depth, 0], memo.path_keys[depth, 1], memo.keys
     slot = (left ^ right) % len(keys)
-    while keys[slot, 0] != 0 and (keys[slot, 0] != left or keys[slot, 1] != right):
+    for _ in range(len(keys)):
+        if keys[slot, 0] == 0 or (keys[slot, 0] == left and keys[slot, 1] == right):
+            break
         slot = slot + 1 if slot + 1 < len(keys) else 0
     return int(slot)

@@ -9,10 +9,10 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from mbrl_engine.arrays import Floats, Record, record
+from mbrl_engine.arrays import Array, Floats, Record, record
 from mbrl_engine.jit import compiled, kernel
 from mbrl_engine.learner import Learner
-from mbrl_engine.probe import SEARCH
+from mbrl_engine.probe import AT_VALUE, SEARCH
 from mbrl_engine.spec import Parameter
 from mbrl_engine.table import lookahead
 
@@ -59,10 +59,13 @@ class MeanPlan(NamedTuple):
 
     U: Floats  # [s]
     Q: Floats  # [s, a]
+    met: Array  # the states that have been reached or left
 
     @classmethod
     def empty(cls, n_states: int, n_actions: int) -> Self:
-        return cls(np.zeros(n_states), np.zeros((n_states, n_actions)))
+        return cls(
+            np.zeros(n_states), np.zeros((n_states, n_actions)), np.zeros(n_states, np.int64)
+        )
 
 
 @kernel
@@ -79,34 +82,57 @@ def begin_search(
 
 @kernel
 def _plan_on_mean(plan: MeanPlan, learner: Learner, horizon: int) -> None:
-    U, Q = plan.U, plan.Q
-    U[:] = 0.0
+    """Value iteration for `horizon` sweeps. All but the last skip the states never met, since
+    each of those is worth its best reward plus gamma x the mean of U, and only that mean reads it.
+    """
+    U, Q, table = plan.U, plan.Q, learner.table
+    n_met, n_unmet, unmet_rewards = 0, 0, 0.0
+    for s in range(len(U)):
+        U[s] = 0.0
+        if learner.counts.first_link[s] or _largest(learner.counts.tries[s]) > 0:
+            plan.met[n_met] = s
+            n_met += 1
+        elif not learner.terminal[s]:
+            n_unmet, unmet_rewards = n_unmet + 1, unmet_rewards + _largest(table.reward[s])
     mean_U = 0.0
-    for _ in range(horizon):
+    for _ in range(horizon - 1):
         learner.probe.poll()
-        for s in range(len(U)):
+        for i in range(n_met):
             for a in range(Q.shape[1]):
-                Q[s, a] = lookahead(learner.table, U, mean_U, s, a)
-        mean_U = 0.0
-        for s in range(len(U)):
-            U[s] = -np.inf
-            for a in range(Q.shape[1]):
-                U[s] = max(U[s], Q[s, a])
-            mean_U += U[s] / len(U)
-        learner.clock["backups"] += len(U)
+                Q[plan.met[i], a] = lookahead(table, U, mean_U, plan.met[i], a)
+        total = unmet_rewards + n_unmet * table.gamma * mean_U
+        for i in range(n_met):
+            U[plan.met[i]] = _largest(Q[plan.met[i]])
+            total += U[plan.met[i]]
+        mean_U = total / len(U)
+    for s in range(len(U)):
+        for a in range(Q.shape[1]):
+            Q[s, a] = lookahead(table, U, mean_U, s, a)
+    learner.clock["backups"] += (horizon - 1) * n_met + len(U)
+
+
+@kernel
+def _largest(row: Floats) -> float:
+    largest = -np.inf
+    for a in range(len(row)):
+        largest = max(largest, row[a])
+    return largest
 
 
 @kernel
 def end_round(root: Root, learner: Learner, s: int, a: int, worth: float) -> None:
     """Report one round of the search, which began with `a`. The last one sets U(s)."""
+    probe = learner.probe
     root.latest["done"] += 1
     if root.latest["done"] == root.latest["total"]:
         best = -np.inf
         for b in range(len(root.values)):
             if root.visits[b] > 0:
                 best = max(best, root.values[b])
-        learner.set_value(s, best)
-    learner.probe.tick(SEARCH, s, float(a), worth)
+        moved = abs(best - learner.set_value(s, best))
+        if probe.watch["armed"] and moved > probe.watch["change"]:  # as after a backup
+            probe.strike(AT_VALUE, probe.now["step"], probe.now["ticks"] + 1)
+    probe.tick(SEARCH, s, float(a), worth)
 
 
 @kernel
