@@ -2,11 +2,11 @@
 
 import math
 import queue
-import threading
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
+from dataclasses import replace
 
 from mbrl_engine.errors import InputError
 from mbrl_engine.experiments.pool import LocalPool, Pool
@@ -19,21 +19,21 @@ _PROCESSES_PAY = 1.5  # seconds that they must promise to save, since each loads
 
 
 class Gathering:
-    """The trials' tallies, which `run` fills. Another thread may watch them, or call `stop`."""
+    """The trials' tallies, which `run` fills. Another thread may watch them."""
 
     def __init__(self, trials: Sequence[Trial]) -> None:
         self.tallies = [Tally(trial) for trial in trials]
         self.wanted = sum(len(trial.seeds) for trial in trials)
-        self.overlap = 1.0  # how many workers were busy, on average
-        self._stopping = threading.Event()
+        self._busy = self._elapsed = 0.0  # seconds: over all workers, and by the clock
 
     @property
     def finished(self) -> int:
         return sum(tally.count for tally in self.tallies)
 
-    def stop(self) -> None:
-        """Make `run` return soon, with the runs that have finished."""
-        self._stopping.set()
+    @property
+    def overlap(self) -> float:
+        """How many workers were busy, on average."""
+        return max(self._busy / max(self._elapsed, 1e-9), 1.0)
 
     def run(
         self,
@@ -41,7 +41,12 @@ class Gathering:
         scheduler: str | None = None,
         progress: Callable[[], object] = lambda: None,
     ) -> None:
-        """Work on `jobs` cores (all by default) or on a Dask cluster, calling `progress` often."""
+        """Work on `jobs` cores (all by default) or on a Dask cluster, calling `progress` often.
+
+        Any exception stops the work at once, be it Ctrl-C or one from `progress`. The finished
+        runs are kept, and another call goes on from them.
+        """
+        supplies = [_Supply(tally) for tally in self.tallies]
         if scheduler is None:
             pool: Pool = LocalPool(jobs)
         elif jobs is not None:
@@ -51,18 +56,15 @@ class Gathering:
 
             pool = ClusterPool(scheduler)
         try:
-            self._feed(pool, progress)
+            self._feed(pool, supplies, progress)
         finally:
-            for tally in self.tallies:
-                tally.close()
-            pool.abandon({tally.trial.key for tally in self.tallies})
+            pool.abandon({supply.trial.key for supply in supplies})
 
-    def _feed(self, pool: Pool, progress: Callable[[], object]) -> None:
-        supplies = [_Supply(tally) for tally in self.tallies]
+    def _feed(self, pool: Pool, supplies: list["_Supply"], progress: Callable[[], object]) -> None:
         sent: dict[Future[Batch], _Supply] = {}
         returned: queue.SimpleQueue[Future[Batch]] = queue.SimpleQueue()
-        began, busy = time.perf_counter(), 0.0
-        while self.finished < self.wanted and not self._stopping.is_set():
+        began = time.perf_counter() - self._elapsed
+        while self.finished < self.wanted:
             while len(sent) < 2 * pool.size and (supply := _next_in_turn(supplies, pool)):
                 future = pool.submit(perform, pool.share(supply.trial), supply.take(pool))
                 sent[future] = supply
@@ -73,8 +75,8 @@ class Gathering:
                     raise InputError("the cluster went away before the work was done")
                 batch = future.result()
                 sent.pop(future).receive(batch)
-                busy += batch.preparing + batch.working
-                self.overlap = max(busy / (time.perf_counter() - began), 1.0)
+                self._busy += batch.preparing + batch.working
+                self._elapsed = time.perf_counter() - began
                 if sum(supply.waiting_ahead for supply in supplies) > _PROCESSES_PAY * pool.size:
                     pool.use_processes()
             progress()
@@ -84,8 +86,8 @@ class _Supply:
     """One trial's seeds, and what its runs have cost so far."""
 
     def __init__(self, tally: Tally) -> None:
-        self.tally, self.trial = tally, tally.trial
-        self.left = self.trial.seeds
+        self.tally, self.left = tally, tally.resume()
+        self.trial = replace(tally.trial)  # with a new key, since a stop cancels the old for good
         self._runs, self._working, self._computing = 0, 0.0, 0.0
 
     def take(self, pool: Pool) -> range:

@@ -88,7 +88,7 @@ def write_curves(experiment: Experiment, path: str | os.PathLike[str]) -> None:
     write_csv(path, [*header, *own], rows())
 
 
-def _labels(experiment: Experiment, results: list[Result]) -> tuple[list[str], list[list[object]]]:
+def _labels(experiment: Experiment, results: list[Result]) -> tuple[list[str], list[list[Any]]]:
     """The columns that say where a row is from, and their cells for each result."""
     keys = list(dict.fromkeys(key for result in results for key in result.swept))
     origin = version("mbrl-tui"), experiment.world.name, experiment.world.gamma

@@ -16,52 +16,74 @@ class Summary(NamedTuple):
     stderr: Floats  # NaN for a single run
 
 
+class _Sums(NamedTuple):
+    """They are taken about the first row, so that squaring large totals loses no digits."""
+
+    rows: int
+    origin: Floats
+    offsets: Floats
+    squares: Floats
+
+    def plus(self, rows: Floats) -> "_Sums":
+        origin = self.origin if self.rows else np.where(np.isfinite(rows[0]), rows[0], 0)
+        offsets = rows - origin
+        with np.errstate(invalid="ignore"):  # a policy may be worth -inf at gamma 1
+            sums = _added_in_turn(self.offsets, offsets), _added_in_turn(self.squares, offsets**2)
+        return _Sums(self.rows + len(rows), origin, *sums)
+
+    def mean_and_stderr(self) -> tuple[Floats, Floats]:
+        n = self.rows
+        with np.errstate(invalid="ignore", divide="ignore"):
+            spread = np.maximum(self.squares - self.offsets**2 / n, 0)
+            return self.origin + self.offsets / n, np.sqrt(spread / (n - 1) / n)
+
+
 class Tally:
     """Running sums, so that curves take the same memory for any number of runs."""
 
     def __init__(self, trial: Trial) -> None:
         self.trial = trial
-        self.count = 0
+        self.count = 0  # the runs that have finished
         self.learning = 0.0  # seconds, over all workers
         self.early: dict[int, Batch] = {}  # by first seed: batches that wait for those before
-        self._kept = np.empty((0, 1 + trial.kept))  # the seed, and then the kept columns
-        # Sums are taken about the first row, so that squaring large totals loses no digits.
-        self._origin, self._sum, self._squares = np.zeros((3, trial.width))
+        self._sums = _Sums(0, *np.zeros((3, trial.width)))
+        self._kept = np.empty((0, trial.kept))
         self._lock = threading.Lock()
 
     def add(self, batch: Batch) -> None:
-        self.early[batch.seeds.start] = batch
-        while (following := self.trial.seeds.start + self.count) in self.early:
-            self._fold(self.early.pop(following))
+        with self._lock:
+            self.early[batch.seeds.start] = batch
+            self.count += len(batch.seeds)
+            self.learning += batch.learning
+            while (following := self.trial.seeds.start + self._sums.rows) in self.early:
+                self._fold(self.early.pop(following).rows)
 
-    def close(self) -> None:
-        """After a stop, count the batches that were waiting for one that will not come."""
-        for seed in sorted(self.early):
-            self._fold(self.early.pop(seed))
+    def resume(self) -> range:
+        """The seeds still to run. Those past a gap that a stop left are run again."""
+        with self._lock:
+            self.learning -= sum(batch.learning for batch in self.early.values())
+            self.early, self.count = {}, self._sums.rows
+        return self.trial.seeds[self.count :]
 
     def summary(self) -> Summary:
-        """The runs so far. It is safe to call this from another thread."""
-        with self._lock, np.errstate(invalid="ignore", divide="ignore"):
-            n, kept = self.count, self._kept[: self.count]
-            spread = np.maximum(self._squares - self._sum**2 / n, 0)
-            stderr = np.sqrt(spread / (n - 1) / n)
-            return Summary(
-                kept[:, 0].astype(np.int64), kept[:, 1:], self._origin + self._sum / n, stderr
-            )
+        """Every run that has finished. It is safe to call this from another thread."""
+        with self._lock:
+            sums, early = self._sums, [self.early[seed] for seed in sorted(self.early)]
+        seeds, kept = [self.trial.seeds[: sums.rows]], [self._kept[: sums.rows]]
+        for batch in early:
+            sums = sums.plus(batch.rows)
+            seeds.append(batch.seeds)
+            kept.append(batch.rows[:, : self.trial.kept])
+        numbers = np.concatenate([np.arange(some.start, some.stop) for some in seeds])
+        return Summary(numbers, np.concatenate(kept), *sums.mean_and_stderr())
 
-    def _fold(self, batch: Batch) -> None:
-        rows, count = batch.rows, self.count + len(batch.rows)
-        with self._lock, np.errstate(invalid="ignore"):
-            if count > len(self._kept):
-                self._kept = np.resize(self._kept, (2 * count, self._kept.shape[1]))
-            self._kept[self.count : count, 0] = batch.seeds
-            self._kept[self.count : count, 1:] = rows[:, : self.trial.kept]
-            if not self.count:
-                self._origin = np.where(np.isfinite(rows[0]), rows[0], 0)
-            offsets = rows - self._origin
-            sums = _added_in_turn(self._sum, offsets), _added_in_turn(self._squares, offsets**2)
-            self._sum, self._squares, self.count = *sums, count
-            self.learning += batch.learning
+    def _fold(self, rows: Floats) -> None:
+        first, end = self._sums.rows, self._sums.rows + len(rows)
+        if end > len(self._kept):
+            room = min(2 * end, len(self.trial.seeds))
+            self._kept = np.vstack([self._kept[:first], np.empty((room - first, self.trial.kept))])
+        self._kept[first:end] = rows[:, : self.trial.kept]
+        self._sums = self._sums.plus(rows)
 
 
 def _added_in_turn(start: Floats, rows: Floats) -> Floats:

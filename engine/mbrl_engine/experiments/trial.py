@@ -34,7 +34,7 @@ class Trial(ABC):
     seeds: range
     length: int
     by_episode: bool = False
-    key: str = field(default_factory=lambda: secrets.token_hex(8))
+    key: str = field(init=False, default_factory=lambda: secrets.token_hex(8))
     plugins: tuple[Path, ...] = field(default_factory=lambda: tuple(plugins.loaded()))
 
     @property

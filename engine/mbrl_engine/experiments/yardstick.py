@@ -40,7 +40,9 @@ class Yardstick:
 
 
 def _totals(world: World, marks: Ints, by_episode: bool) -> Floats:
-    return marks * best_episode_total(world) if by_episode else best_totals(world, marks)
+    if by_episode:
+        return marks.astype(np.float64) * best_episode_total(world)
+    return best_totals(world, marks)
 
 
 def _late_rate(curve: Floats, marks: Ints) -> float:

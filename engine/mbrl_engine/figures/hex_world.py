@@ -25,7 +25,7 @@ MARKS = (10, 20, 50, 100, 200, 500, 1000, 3000)
 CHAPTER_MODEL = {
     "model error": {10: "~0.7", 100: "0.65", 3000: "0.21"},
     "share tried": {10: "~0.06", 200: "~0.6", 3000: "~0.99"},
-    "policy value": {10: "~-5.4", 1000: "3.93", 3000: "4.40"},
+    "policy value": {10: "~-5.4", 3000: "4.40"},
 }
 # Its lag at steps 100 and 3,000, backups a step, and policy's value at step 1,000.
 CHAPTER_PLANNERS = {
@@ -97,7 +97,7 @@ def _optimum() -> float:
 
 def _figure_4(title: str, summaries: Sequence[Summary]) -> Report:
     [summary] = summaries
-    shown, rows, curves = (10, 100, 200, 1000, 3000), [], []
+    shown, rows, curves = (10, 100, 200, 3000), [], []
     for place, (name, chapter) in enumerate(CHAPTER_MODEL.items()):
         columns = slice(place * len(MARKS), (place + 1) * len(MARKS))
         curves.append(mean_curve(name, MARKS, summary, columns))
@@ -107,7 +107,7 @@ def _figure_4(title: str, summaries: Sequence[Summary]) -> Report:
     optimum = Curve(f"optimum {_optimum():.2f}", MARKS, [_optimum()] * len(MARKS))
     panels = [Panel("step", "", part, log_x=True) for part in (curves[:2], [curves[2], optimum])]
     note = "model error: the sum over s' of |estimated T - true T|, averaged over the pairs tried."
-    return Report(title, panels, ("step", *map("{:,}".format, shown)), rows, CHAPTER_RUNS, [note])
+    return Report(title, panels, ("", *map("step {:,}".format, shown)), rows, CHAPTER_RUNS, [note])
 
 
 def _figure_5(title: str, summaries: Sequence[Summary]) -> Report:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from mbrl_tui.commands.plugin_option import plugin_option
-from mbrl_tui.commands.working import jobs_option, scheduler_option
+from mbrl_tui.commands.working import blaming_plugins, jobs_option, scheduler_option
 
 if TYPE_CHECKING:
     from mbrl_engine.experiments import Experiment
@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 @click.option("--curves", metavar="FILE", help="Write the mean curves here, as CSV.")
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
 @plugin_option
+@blaming_plugins()
 def command(
     world: str,
     methods: tuple[str, ...],
@@ -82,7 +83,9 @@ def _check_outputs(world: str, csv: str | None, curves: str | None) -> None:
     from mbrl_engine.plugins import loaded
 
     taken = {
-        realpath(path): "which this command reads" for path in (world, *loaded()) if isfile(path)
+        realpath(path): "which this command reads"
+        for path in (world, *map(str, loaded()))
+        if isfile(path)
     }
     for option, path in (("--csv", csv), ("--curves", curves)):
         if path is not None:

@@ -5,12 +5,14 @@ import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from functools import cache
 from typing import TYPE_CHECKING
 
 import click
 
 if TYPE_CHECKING:
     from rich.console import Console
+    from rich.progress import Progress
     from rich.table import Table
 
     from mbrl_engine.experiments.gather import Gathering
@@ -50,32 +52,51 @@ def work_and_report(
 
 
 @contextmanager
+def blaming_plugins() -> Iterator[None]:
+    """Show an error in a plug-in as the user's own file and line."""
+    try:
+        yield
+    except Exception as error:
+        from mbrl_engine.errors import InputError
+        from mbrl_engine.plugins import blame
+
+        if message := blame(error):
+            raise InputError(message) from None
+        raise
+
+
+@contextmanager
 def _progress_of(gathering: "Gathering") -> Iterator[Callable[[], None]]:
     """A function to call often. Once the work has proved long, it keeps a bar up to date."""
-    began, shown = time.monotonic(), []
+    began = time.monotonic()
+
+    @cache
+    def bar() -> "Progress":
+        from rich import progress
+
+        from mbrl_tui.commands.output import console
+
+        columns = (
+            progress.BarColumn(),
+            progress.MofNCompleteColumn(),
+            progress.TimeRemainingColumn(),
+        )
+        shown = progress.Progress(
+            "{task.description}",
+            *columns,
+            console=console(stderr=True),
+            transient=True,
+            redirect_stdout=False,
+            refresh_per_second=4,
+        )
+        shown.add_task("Starting", total=gathering.wanted)
+        return stack.enter_context(shown)
 
     def update() -> None:
-        if not sys.stderr.isatty() or time.monotonic() < began + QUIET_SECONDS:
-            return
-        if not shown:
-            from rich import progress
-
-            from mbrl_tui.commands.output import console
-
-            bar = progress.Progress(
-                "{task.description}",
-                progress.BarColumn(),
-                progress.MofNCompleteColumn(),
-                progress.TimeRemainingColumn(),
-                console=console(stderr=True),
-                transient=True,
-                redirect_stdout=False,
-                refresh_per_second=4,
-            )
-            shown.append((stack.enter_context(bar), bar.add_task("", total=gathering.wanted)))
-        bar, task = shown[0]
-        finished = gathering.finished
-        bar.update(task, completed=finished, description="Runs" if finished else "Starting")
+        if sys.stderr.isatty() and time.monotonic() > began + QUIET_SECONDS:
+            finished = gathering.finished
+            name = "Runs" if finished else "Starting"
+            bar().update(bar().task_ids[0], completed=finished, description=name)
 
     with ExitStack() as stack:
         yield update

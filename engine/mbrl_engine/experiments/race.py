@@ -1,0 +1,86 @@
+"""A few methods in one world, from one seed, stepping and rewinding together."""
+
+import math
+import time
+from collections.abc import Sequence
+
+import numpy as np
+
+from mbrl_engine.counts import transitions
+from mbrl_engine.curves import Curve, Curves
+from mbrl_engine.errors import InputError
+from mbrl_engine.methods import Method
+from mbrl_engine.run import Run
+from mbrl_engine.timeline import Interrupted, Timeline
+from mbrl_engine.world import World
+
+FEWEST, MOST = 2, 4
+_LAG_WORK = 5_000_000  # transitions visited in solving one model
+
+
+def on_identical_experience(method: Method) -> Method:
+    """The random explorer ignores the values, so every method that uses it sees the same steps."""
+    return method.changed({"explorer": "random"})
+
+
+class Race:
+    def __init__(self, world: World, methods: Sequence[Method], seed: int) -> None:
+        if not FEWEST <= len(methods) <= MOST:
+            raise InputError(f"a race is between {FEWEST} and {MOST} methods, not {len(methods)}")
+        self.lanes = [Timeline(Run(world, method, seed)) for method in methods]
+        self.step = 0
+        self.last_step = self.lanes[0].run.last_step
+        self._stride = 1
+        self._interrupted = False
+
+    def seek(self, step: int) -> None:
+        """Stand every lane at that step. If one fails or is interrupted, all stay as they were."""
+        self._interrupted = False
+        try:
+            for lane in self.lanes:
+                if self._interrupted:
+                    raise Interrupted
+                lane.seek(step)
+        except Exception:
+            for lane in self.lanes:
+                if lane.position.step != self.step:
+                    lane.seek(self.step)
+            raise
+        self.step = self.lanes[0].position.step
+
+    def advance(self, steps: int, seconds: float) -> None:
+        """Go forward by at most `steps`: as many as have lately taken about that long."""
+        steps, began = min(steps, self._stride), time.perf_counter()
+        self.seek(self.step + steps)
+        taken = time.perf_counter() - began
+        if steps == self._stride or taken > seconds:
+            self._stride = 1 + int(steps * min(seconds / taken, 2))
+
+    def interrupt(self) -> None:
+        """From another thread: make the call under way raise `Interrupted` soon."""
+        self._interrupted = True
+        for lane in self.lanes:
+            lane.interrupt()
+
+
+class RaceCurves(Curves):
+    def lag(self) -> Curve:
+        return self._of_runs("lag", lag)
+
+
+def lag(run: Run) -> float:
+    """The mean distance of U from the exact solution of the run's own model, as in Figure 5.
+
+    It is NaN where solving the model would take too long.
+    """
+    world, table, U = run.world, run.learner.table, run.learner.U
+    s, a, s2, times = transitions(run.learner.counts)
+    pair, chance = s.astype(np.int64) * world.n_actions + a, times * table.weight[s, a]
+    tolerance, exact = 1e-9 * (1 + np.abs(U).max()), U
+    for _ in range(_LAG_WORK // (len(s) + table.reward.size + 2000)):
+        ahead = np.bincount(pair, chance * exact[s2], table.reward.size).reshape(table.reward.shape)
+        q = table.reward + table.gamma * (ahead + table.spread * exact.mean())
+        before, exact = exact, np.minimum(q.max(axis=1), table.ceiling)
+        if np.abs(exact - before).max() <= tolerance:
+            return float(np.abs(exact - U)[~world.terminal].mean())
+    return math.nan

@@ -1,0 +1,109 @@
+"""One of the chapter's figures, filling in as its runs finish."""
+
+from functools import partial
+from typing import ClassVar
+
+from textual.binding import Binding, BindingType
+
+from mbrl_engine.figures import FIGURES, Report, Reproduction
+from mbrl_tui.draw.canvas import Canvas
+from mbrl_tui.draw.figures import comparison_table, draw_panels, figure_notes
+from mbrl_tui.draw.prose import Line, Span, wrapped, write
+from mbrl_tui.screens.compare.gathering import GatheringBoard
+from mbrl_tui.screens.compare.live import Keys, LiveScreen
+from mbrl_tui.screens.compare.parts import inset, write_status, write_table
+
+_LEAST_PLOT = 9  # rows
+
+
+class FigureBoard(GatheringBoard):
+    def __init__(self, name: str, jobs: int | None, seed: int = 0) -> None:
+        self.name, self.reproduction = name, Reproduction([name], seed=seed)
+        gathering = self.reproduction.gathering
+        super().__init__(gathering, partial(gathering.run, jobs, None))
+        self.running = True
+        self.other_view = False  # the table alone where both do not fit, else the plot alone
+        self._other = ""  # what `v` would show
+
+    def keys(self) -> Keys:
+        view = [("v", self._other)] * bool(self._other)
+        return [*self.running_keys(), *view, ("←→", "other figures"), ("R", "new seeds")]
+
+    def draw(self, canvas: Canvas) -> None:
+        report = self.reproduction.reports[self.name]
+        write_status(canvas, [Span(report.title, "accent", True)], self.progress())
+        header, lines = comparison_table(report, canvas.width - 2)
+        notes = self._notes(report, canvas.width - 2)
+        room, needed = canvas.height - 2, len(lines) + len(notes) + 2
+        if not report.panels:
+            plot_height, self._other = 0, ""
+        elif room - needed >= _LEAST_PLOT:
+            plot_height = room if self.other_view else room - needed
+            self._other = "with the numbers" if self.other_view else "plot alone"
+        else:
+            plot_height = 0 if self.other_view else room
+            self._other = "plot" if self.other_view else "numbers, with the chapter's"
+        if plot_height:
+            panels = partial(draw_panels, panels=report.panels)
+            inset(canvas, 1, 1, canvas.width - 2, plot_height, panels)
+        if plot_height < room:
+            top = plot_height + 2
+            rows = [
+                [Span(cell, "truth" if theirs else "text") for cell in line]
+                for line, theirs in lines
+            ]
+            write_table(canvas, top, header, rows)
+            for y, note in enumerate(notes, top + len(rows) + 2):
+                write(canvas, 1, y, note)
+
+    def _notes(self, report: Report, width: int) -> list[Line]:
+        notes = [*report.notes, *figure_notes([report])]
+        if self.reproduction.seed:
+            notes.append(f"The seeds start at {self.reproduction.seed:,}.")
+        return [row for note in notes for row in wrapped([Span(note, "faint")], width)]
+
+
+class FigureScreen(LiveScreen[None]):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("escape,q,ctrl+c", "dismiss", priority=True),
+        Binding("space", "run", priority=True),
+        Binding("v,V", "view", priority=True),
+        Binding("right,l,tab", "figure(1)", priority=True),
+        Binding("left,h,shift+tab", "figure(-1)", priority=True),
+        Binding("r", "restart(0)", priority=True),
+        Binding("R", "restart(1)", priority=True),
+    ]
+    board: FigureBoard
+
+    def __init__(self, name: str, jobs: int | None = None) -> None:
+        super().__init__(FigureBoard(name, jobs))
+        self._cores = jobs
+        self._boards = {name: self.board}
+
+    def action_run(self) -> None:
+        self.press(lambda: self.board.toggle_running())
+
+    def action_view(self) -> None:
+        self.press(lambda: setattr(self.board, "other_view", not self.board.other_view))
+
+    def action_figure(self, by: int) -> None:
+        def turn() -> None:
+            names = list(FIGURES)
+            name = names[(names.index(self.board.name) + by) % len(names)]
+            self._change(self._boards.get(name) or FigureBoard(name, self._cores))
+
+        self.press(turn)
+
+    def action_restart(self, afresh: int) -> None:
+        def restart() -> None:
+            old = self.board
+            seed = old.reproduction.seed + afresh * 1000  # clear of the seeds just used
+            self._change(FigureBoard(old.name, self._cores, seed))
+            self.board.other_view = old.other_view
+
+        self.press(restart)
+
+    def _change(self, board: FigureBoard) -> None:
+        self.board.pause()
+        self.board = self._boards[board.name] = board
+        board.running = not board.complete

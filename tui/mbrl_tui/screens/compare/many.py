@@ -1,0 +1,97 @@
+"""Many runs: mean curves with their bands, a table, and single runs to open."""
+
+import math
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from mbrl_engine.errors import InputError
+from mbrl_engine.experiments import Experiment, Result
+from mbrl_engine.methods import Method
+from mbrl_tui.draw.canvas import Canvas
+from mbrl_tui.draw.plot import draw_plot
+from mbrl_tui.draw.prose import Line, Span, write, write_paragraphs
+from mbrl_tui.draw.results import HEADER, best_row, curves_plot, figure, learned_means, result_row
+from mbrl_tui.screens.compare.gathering import GatheringBoard
+from mbrl_tui.screens.compare.live import Keys
+from mbrl_tui.screens.compare.parts import inset, mark_lane, write_status, write_table
+from mbrl_tui.screens.compare.setup import Setup
+
+PICKS = ("worst", "median", "best")
+
+
+class ManyBoard(GatheringBoard):
+    def __init__(self, setup: Setup, jobs: int | None) -> None:
+        self.setup = setup
+        self.experiment = Experiment(
+            setup.world, setup.methods, steps=setup.steps, runs=setup.runs, seed=setup.seed
+        )
+        super().__init__(self.experiment.gathering, partial(self.experiment.run, jobs, None))
+        self.lane, self.pick = 0, 0
+        self._shown: list[Result] = []
+
+    def select(self, across: int, down: int) -> None:
+        self.pick = (self.pick + across) % len(PICKS)
+        self.lane = (self.lane + down) % len(self.setup.names)
+
+    def picked(self) -> tuple[Method, int]:
+        """The selected run, as it stood on the screen."""
+        if not (self._shown and self._shown[self.lane].runs):
+            raise InputError("No run of that method has finished yet.")
+        result = self._shown[self.lane]
+        return self.setup.methods[self.lane], int(result.seeds[_ranked(result)[self.pick]])
+
+    def keys(self) -> Keys:
+        keys = [*self.running_keys(), ("↑↓←→", "choose"), ("enter", "debug"), ("tab", "race")]
+        keys += [("p", "runs, steps"), ("m", "methods"), ("i", "identical"), ("r R", "restart")]
+        return [*keys, ("?", "keys")]
+
+    def draw(self, canvas: Canvas) -> None:
+        experiment = self.experiment
+        write_status(canvas, self.setup.heading("Many runs"), self.progress())
+        if not self.gathering.finished:
+            waiting = " Starting. The first time, each method takes a few seconds to compile."
+            write_paragraphs(canvas, [[Span(waiting * self.running, "faint")]], top=2)
+            return
+        names = zip(experiment.results, self.setup.names, strict=True)
+        results = self._shown = [replace(result, method=name) for result, name in names]
+        rows = [self._row(lane, result) for lane, result in enumerate(results)]
+        if not experiment.world.log:
+            name, *cells = best_row(experiment)
+            rows.append([Span(cell, "faint") for cell in (f"    {name}", *cells)])
+        top = canvas.height - len(rows) - 4
+        plot = curves_plot(experiment, results, canvas.palette)
+        inset(canvas, 1, 1, canvas.width - 2, top - 1, partial(draw_plot, plot=plot))
+        write_table(canvas, top, [f"    {HEADER[0]}", *HEADER[1:]], rows)
+        for lane in range(len(results)):
+            mark_lane(canvas, 3, top + 1 + lane, lane)
+        write(canvas, 1, canvas.height - 3, self._note(results))
+        write(canvas, 1, canvas.height - 1, self._picks(results[self.lane]))
+
+    def _row(self, lane: int, result: Result) -> list[Span]:
+        name, *cells = result_row(result)
+        chosen = lane == self.lane
+        return [Span(cell, bold=chosen) for cell in (f"{' ▸'[chosen]}   {name}", *cells)]
+
+    def _note(self, results: list[Result]) -> Line:
+        if capped := sum(int(result.capped.sum()) for result in results):
+            return [Span(f"Not converged: value iteration met its cap {capped:,} times.", "bad")]
+        note = "± standard error; 95% bands"
+        if not math.isnan(self.experiment.best.bar):
+            note += f"; learned: {learned_means(self.experiment)}"
+        return [Span(note, "faint")]
+
+    def _picks(self, result: Result) -> Line:
+        line: list[Span | str] = ["Open a run: "]
+        for place, run in enumerate(_ranked(result) if result.runs else ()):
+            text = f"{PICKS[place]} {figure(result.totals[run])}"
+            chosen = Span(f"[{text}, seed {result.seeds[run]}]", "accent", True)
+            line += [chosen if place == self.pick else f" {text} ", " "]
+        return line
+
+
+def _ranked(result: Result) -> list[int]:
+    """Which runs are the worst, the median and the best: by total, and then by their policies."""
+    order = np.lexsort((result.policy_values, result.totals))
+    return [int(order[place]) for place in (0, (len(order) - 1) // 2, -1)]
