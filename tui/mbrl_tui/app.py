@@ -38,13 +38,16 @@ class Simulator(App[None], inherit_bindings=False):
         self.session = session
         self.jobs: int | None = None  # worker processes for comparisons; None for all cores
         self.animation_level = "none"
-        self.register_theme(_theme("dark", DARK, self.no_color))
-        self.register_theme(_theme("light", LIGHT, self.no_color))
+        self.register_theme(_theme("dark", DARK))
+        self.register_theme(_theme("light", LIGHT))
         self.use_light(light)
 
     def get_default_screen(self) -> MainScreen:
-        self.main = MainScreen(self.session)
+        self.main = self.make_main_screen()
         return self.main
+
+    def make_main_screen(self) -> MainScreen:
+        return MainScreen(self.session)
 
     def get_line_filters(self) -> Sequence[LineFilter]:
         filters = super().get_line_filters()
@@ -106,8 +109,7 @@ class _Ascii(LineFilter):
         return [Segment(to_ascii(text), style) for text, style, _ in segments]
 
 
-def _theme(name: str, palette: Palette, no_color: bool) -> Theme:
-    cursor = "bold reverse" if no_color else "bold"
+def _theme(name: str, palette: Palette) -> Theme:
     return Theme(
         f"mbrl-{name}",
         primary=palette.accent,
@@ -124,8 +126,6 @@ def _theme(name: str, palette: Palette, no_color: bool) -> Theme:
         variables={
             "block-cursor-blurred-background": palette.accent,
             "block-cursor-blurred-foreground": palette.background,
-            "block-cursor-blurred-text-style": cursor,
-            "block-cursor-text-style": cursor,
-            "input-cursor-text-style": "reverse" if no_color else "none",
+            "block-cursor-blurred-text-style": "bold",
         },
     )

@@ -1,10 +1,15 @@
 """A style as the codes that one terminal takes, kept readable however few its colours."""
 
+import math
 from typing import NamedTuple
 
 from rich.color import Color, ColorSystem
 from rich.style import Style
 
+from mbrl_tui.draw.palette import DARK, LIGHT
+
+_CURSORS = DARK.accent, LIGHT.accent  # backgrounds that mark a place, with or without colour
+_LEGIBLE = 150  # a difference in red + green + blue that was meant to be seen
 _EFFECTS = {"bold": "1", "dim": "2", "italic": "3", "underline": "4", "reverse": "7"}
 
 
@@ -25,18 +30,36 @@ class Pens(dict[Style | None, Pen]):
         self._colours = colours
 
     def __missing__(self, style: Style) -> Pen:
-        effects = ";".join(code for name, code in _EFFECTS.items() if getattr(style, name))
-        pen = PLAIN._replace(effects=effects)
-        if self._colours:
-            ink, paper = style.color or Color.default(), style.bgcolor or Color.default()
+        ink, paper = style.color or Color.default(), style.bgcolor or Color.default()
+        wanted = {name for name in _EFFECTS if getattr(style, name)}
+        if not self._colours:
+            wanted |= {"reverse"} if paper.get_truecolor().hex in _CURSORS else set()
+            ink = paper = Color.default()
+        elif self._colours != ColorSystem.TRUECOLOR:
             ink, paper = _fitted(ink, paper, self._colours)
-            pen = Pen(effects, *map(";".join, (ink.get_ansi_codes(), paper.get_ansi_codes(False))))
-        self[style] = pen
+        effects = ";".join(code for name, code in _EFFECTS.items() if name in wanted)
+        codes = ink.get_ansi_codes(), paper.get_ansi_codes(foreground=False)
+        self[style] = pen = Pen(effects, *map(";".join, codes))
         return pen
 
 
 def _fitted(ink: Color, paper: Color, colours: ColorSystem) -> tuple[Color, Color]:
-    return ink.downgrade(colours), paper.downgrade(colours)
+    """The nearest colours on offer, except that writing never vanishes into its background."""
+    near_ink, near_paper = _nearest(ink, colours), _nearest(paper, colours)
+    gap = sum(ink.get_truecolor()) - sum(paper.get_truecolor())
+    if near_ink.number == near_paper.number and abs(gap) > _LEGIBLE:
+        near_ink = Color.from_ansi(15 if gap > 0 else 0)
+    return near_ink, near_paper
+
+
+def _nearest(colour: Color, colours: ColorSystem) -> Color:
+    near = colour.downgrade(colours)
+    if colours != ColorSystem.EIGHT_BIT or not colour.triplet:
+        return near
+    # Rich passes over the greys for a colour with any tint, which turns dark panels teal.
+    wanted = colour.triplet
+    grey = Color.from_ansi(232 + min(max(round((sum(wanted) / 3 - 8) / 10), 0), 23))
+    return min(near, grey, key=lambda offered: math.dist(offered.get_truecolor(), wanted))
 
 
 def change(old: Pen, new: Pen) -> str:

@@ -1,0 +1,88 @@
+"""Starting to serve: on its own, or behind a presenter's app."""
+
+import asyncio
+import os
+import signal
+import sys
+import threading
+import time
+from contextlib import suppress
+from multiprocessing.connection import Connection, Pipe
+from typing import NoReturn
+
+from mbrl_engine.errors import InputError
+from mbrl_engine.plugins import blame
+from mbrl_tui.launch import launch
+from mbrl_tui.serve.door import Door
+from mbrl_tui.serve.limits import Limits
+from mbrl_tui.serve.nursery import Nursery, fork
+from mbrl_tui.serve.presenter import PresenterApp, PresenterSession
+from mbrl_tui.serve.server import Server
+from mbrl_tui.serve.visit import look_for
+from mbrl_tui.session import Session
+
+
+def serve(opening: Session, door: Door, limits: Limits, *, ascii: bool, light: bool) -> None:
+    """Give each guest a simulator of their own, until the host interrupts."""
+    _prepare(opening)
+    nursery = Nursery(opening, limits, [door.socket])
+    try:
+        server = Server(door, limits, nursery, lambda line: _say(f"{time.strftime('%X')} {line}"))
+        server.look = look_for("ascii" * ascii, "light" * light)
+        asyncio.run(server.run(None, lambda: _say(f"{door.invitation}\nCtrl-C stops the server.")))
+    finally:
+        nursery.close()
+
+
+def present(opening: Session, door: Door, limits: Limits, *, ascii: bool, light: bool) -> NoReturn:
+    """Open the app here, with the server in a process of its own."""
+    _prepare(opening)
+    ours, theirs = Pipe()
+    server = fork(lambda: _serve_behind(theirs, opening, door, limits), [ours])
+    invitation = door.invitation
+    for passed_on in (theirs, door.socket):
+        passed_on.close()
+    try:
+        ours.recv()
+    except EOFError:
+        raise InputError("the server could not be started") from None
+    _say(str(invitation))
+
+    def stop_serving() -> None:
+        with suppress(OSError):
+            os.kill(server, signal.SIGTERM)
+            os.waitpid(server, 0)
+
+    session = PresenterSession(opening, invitation, ours)
+    launch(session, ascii=ascii, light=light, kind=PresenterApp, finally_=stop_serving)
+
+
+def _serve_behind(presenter: Connection, opening: Session, door: Door, limits: Limits) -> None:
+    nothing = os.open(os.devnull, os.O_RDWR)
+    for descriptor in (0, 1, 2) if os.isatty(2) else (0, 1):  # the terminal is the app's
+        os.dup2(nothing, descriptor)
+    nursery = Nursery(opening, limits, [door.socket, presenter])
+    try:
+        server = Server(door, limits, nursery, lambda line: None)
+        asyncio.run(server.run(presenter, lambda: presenter.send(0)))
+    finally:
+        nursery.close()
+
+
+def _prepare(opening: Session) -> None:
+    """Do once, before any fork, what every guest would otherwise do."""
+    print("Preparing the simulator...", file=sys.stderr, flush=True)
+    try:
+        opening.run.compile()
+    except Exception as error:
+        if message := blame(error):
+            raise InputError(message) from None
+        raise
+    for thread in threading.enumerate():
+        if thread.name == "solver":  # a fork would not bring it along
+            thread.join()
+
+
+def _say(text: str) -> None:
+    with suppress(OSError):  # nobody is reading any more, which is no reason to end the class
+        print(text, flush=True)

@@ -1,0 +1,41 @@
+"""The session that the host chose, which the presenter and each guest then carry on from."""
+
+import os
+
+from mbrl_engine import lessons
+from mbrl_engine.errors import InputError
+from mbrl_engine.methods import DEFAULT
+from mbrl_engine.run import Run
+from mbrl_engine.timeline import Timeline
+from mbrl_engine.world import World
+from mbrl_engine.worlds import WORLDS
+from mbrl_tui.session import Session
+
+
+def opening_for(
+    lesson: str | None, world: str | None, method: str | None, seed: int | None, gamma: float | None
+) -> Session:
+    if lesson is None and world and world not in WORLDS and lessons.is_lesson(world):
+        lesson, world = world, None
+    if lesson is None:
+        return Session(Timeline(Run(world or "hex", method or DEFAULT, seed or 0, gamma)))
+    if any(setting is not None for setting in (world, method, seed, gamma)):
+        raise InputError("a lesson brings its own world, method, seed and gamma")
+    found = lessons.find(lesson)
+    session = Session(found.show(0))
+    session.open_page(found, 0)
+    return session
+
+
+class Successor(Session):
+    """Takes over the opening as it stands, already solved. Each process has its own copy."""
+
+    def __init__(self, opening: Session) -> None:
+        vars(self).update(vars(opening))
+        opening.changed = lambda: self.changed()
+
+
+def public_name(world: World) -> str:
+    """A world from a file is named by its path, which is not for guests to see."""
+    named = world.name.partition(":")[0] in (*WORLDS, "gym")
+    return world.name if named else os.path.basename(world.name)
