@@ -87,7 +87,7 @@ def switched(machine: Machine, world: World, old: Method, new: Method) -> Machin
 
     if new.model != old.model:
         hopes = learner.table.reward > before.table.reward
-        if learner.model.start_value != 0 and hopes.any():
+        if _optimistic(learner.model) and hopes.any():
             _reset_values(learner, ~world.terminal)  # the cheap planners cannot raise U far
         else:
             _reset_values(learner, ~world.terminal & (learner.counts.visits == 0))
@@ -116,11 +116,20 @@ def _table(world: World, counts: Counts, model: Any) -> Table:
     reward, weight, spread = (np.zeros(world.offered.shape) for _ in range(3))
     reward[~world.offered & ~world.terminal[:, None]] = -np.inf
     rows = counts.start, counts.stop, counts.successor, counts.seen
-    bound = np.inf
-    if world.gamma == 1:
-        bound = model.start_value or (np.inf if world.v_max is None else world.v_max)
-    spreads = bool(model.spreads)
-    return Table(reward, weight, spread, *rows, float(world.gamma), spreads, float(bound))
+    gamma, spreads = float(world.gamma), bool(model.spreads)
+    return Table(reward, weight, spread, *rows, gamma, spreads, _ceiling(world, model))
+
+
+def _ceiling(world: World, model: Any) -> float:
+    bound = model.start_value if _optimistic(model) else world.v_max
+    if world.gamma < 1 or bound is None:
+        return np.inf
+    return max(float(bound), 0.0)  # terminal states are backed up too, and are worth 0
+
+
+def _optimistic(model: Any) -> bool:
+    """Whether it sets its own start value, which is 0 where the best reward is."""
+    return bool(model.start_value) or "start_value" in model._fields
 
 
 def _fill_table(learner: Learner, world: World) -> None:

@@ -35,11 +35,17 @@ class Lookahead:
     spread: float  # the probability that a prior shares among all states
     mean_value: float
     tries: float
+    ceiling: float = np.inf  # at gamma 1, a backup gives at most this
 
     @property
     def q(self) -> float:
         future = sum(term.probability * term.value for term in self.terms)
         return self.reward + self.gamma * (future + self.spread * self.mean_value)
+
+    @property
+    def backed_up(self) -> float:
+        """The value that a backup takes from this action."""
+        return min(self.q, self.ceiling)
 
 
 class Push(NamedTuple):
@@ -158,4 +164,6 @@ def _lookahead(
         spread = float(table.spread[s, a])
         mean = learner.mean_value() + sum(old - U[s2] for s2, old in undone.items()) / len(U)
     reward, tries = float(table.reward[s, a]), float(learner.counts.tries[s, a])
-    return Lookahead(s, a, reward, table.gamma, tuple(terms), spread, float(mean), tries)
+    return Lookahead(
+        s, a, reward, table.gamma, tuple(terms), spread, float(mean), tries, table.ceiling
+    )

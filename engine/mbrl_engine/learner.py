@@ -10,6 +10,11 @@ from mbrl_engine.jit import compiled
 from mbrl_engine.probe import BACKUP, Probe
 from mbrl_engine.table import Table, bellman, lookahead
 
+_NONSENSE = (
+    "estimate must return (reward, weight, spread): a finite reward, and two numbers from 0 "
+    "with weight x N(s, a) + spread at most 1"
+)
+
 
 def new_clock() -> Record:
     return record(
@@ -94,6 +99,11 @@ class Learner(NamedTuple):
     def renew(self, s: int, a: int) -> None:
         """Write the model's estimate of one pair into the table."""
         reward, weight, spread = self.model.estimate(self.counts, s, a)
+        total = weight * self.counts.tries[s, a] + spread
+        if not (abs(reward) < np.inf and weight >= 0 and spread >= 0 and total <= 1 + 1e-9):
+            raise ValueError(_NONSENSE)
         self.table.reward[s, a], self.table.weight[s, a] = reward, weight
         if self.table.spreads:
             self.table.spread[s, a] = spread
+        elif spread:
+            raise ValueError("a model that gives a spread above 0 must set spreads = True")

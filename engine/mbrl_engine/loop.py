@@ -50,7 +50,7 @@ def step(machine: Machine, script: Script) -> bool:
         fill_q(learner, planner, s, learner.q)
         a = machine.explorer.choose(learner, s, learner.q, machine.explorer_rng)
         if not (0 <= a < len(learner.q) and learner.q[a] > -np.inf):
-            raise ValueError("the explorer chose an action that this state does not offer")
+            raise ValueError("choose must return an action on offer, and no Q value may be NaN")
     clock["left"], clock["action"] = s, a
     if asked:
         return False
@@ -130,7 +130,7 @@ def _arrows_moved(machine: Machine) -> bool:
 
 @Entry
 def survey(learner: Learner, planner: Any, states: Array, Q: Floats, best: Array) -> None:
-    """For each of `states`: its action values, its first best action, and whether that beats any."""
+    """For each state: its action values, its first best action, and whether that beats any."""
     for i in range(len(states)):
         fill_q(learner, planner, states[i], Q[i])
         first, beats = first_best(Q[i])

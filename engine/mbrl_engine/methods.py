@@ -60,8 +60,7 @@ class Part:
         return self.kind.name
 
     def build(self, world: World) -> Any:
-        cls = self.kind.cls
-        return cls.build(world, **self.settings) if hasattr(cls, "build") else cls(**self.settings)
+        return self.kind.build(world, self.settings)
 
     def with_setting(self, key: str, value: Value) -> "Part":
         settings = spec.settle(self.name, self.kind.parameters, {**self.settings, key: value})
@@ -80,13 +79,14 @@ class Method:
         """Read `name:key=value,...`, where a key is a role or a parameter of one of the parts."""
         if isinstance(text, Method):
             return text
+        if not isinstance(text, str):
+            raise InputError(f"a method is text such as 'rmax:m=3', not {type(text).__name__}")
         name, settings = spec.split(text)
         if name.lower() not in NAMED:
             for role in ROLES:
-                if name in PARTS[role]:
-                    raise InputError(
-                        f"{name} is a {role}, not a method; write {DEFAULT}:{role}={name}"
-                    )
+                if name.lower() in PARTS[role]:
+                    whole = f"{DEFAULT}:{role}={name}"
+                    raise InputError(f"{name} is only the {role} of a method; write {whole}")
             raise unknown("method", name, NAMED)
         return _named(name.lower()).changed(settings)
 
@@ -113,7 +113,7 @@ class Method:
         """This method with other parts or parameter values."""
         parts = self.parts
         for role in ROLES:
-            if settings.get(role, parts[role].name) != parts[role].name:
+            if str(settings.get(role, parts[role].name)).lower() != parts[role].name:
                 parts[role] = Part.parse(role, str(settings[role]))
         keys = Method(self.name, **parts).keys
         qualified = {f"{role}.{name}": (role, name) for role, name in keys.values()}

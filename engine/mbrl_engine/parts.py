@@ -12,14 +12,17 @@ It may also have a class method `build(world, **parameters)`, and any of the mem
 """
 
 import inspect
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, Self, overload
 
-from mbrl_engine.jit import Class, expose
+from mbrl_engine.jit import Class, expose, is_built_in, with_a_field
 from mbrl_engine.learner import Learner
-from mbrl_engine.spec import Parameter
+from mbrl_engine.rewindable import own_copy, refuse_shared_state
+from mbrl_engine.spec import Parameter, Value
 from mbrl_engine.table import Table
+from mbrl_engine.world import World
 
 ROLES = ("model", "planner", "explorer")
 
@@ -63,7 +66,11 @@ class _ExplorerDefaults:
         return "the explorer's choice"
 
 
-_REQUIRED = {"model": "estimate", "planner": "update", "explorer": "choose"}
+REQUIRED = {  # each role's method, and its arguments
+    "model": ("estimate", "self", "counts", "s", "a"),
+    "planner": ("update", "self", "learner", "s"),
+    "explorer": ("choose", "self", "learner", "s", "q", "rng"),
+}
 _DEFAULTS = {"model": _ModelDefaults, "planner": _PlannerDefaults, "explorer": _ExplorerDefaults}
 
 
@@ -76,39 +83,84 @@ class PartKind:
     cls: Any
     needs: str | None  # the one model that it works with, if it is particular
 
+    def build(self, world: World, settings: Mapping[str, Value]) -> Any:
+        cls = self.cls
+        part = cls.build(world, **settings) if hasattr(cls, "build") else cls(**settings)
+        return part if is_built_in(cls) else own_copy(part, cls)
+
 
 PARTS: dict[str, dict[str, PartKind]] = {role: {} for role in ROLES}
 
 
-def _registrar(role: str) -> Callable[..., Callable[[Class], Class]]:
-    def register(
-        name: str, *parameters: Parameter, needs: str | None = None
-    ) -> Callable[[Class], Class]:
-        def decorate(cls: Class) -> Class:
-            if not (hasattr(cls, "_fields") and hasattr(cls, _REQUIRED[role])):
-                raise TypeError(f"a {role} is a NamedTuple with a method {_REQUIRED[role]!r}")
-            if name in PARTS[role]:
-                raise TypeError(f"there is already a {role} named {name!r}")
-            for member, default in vars(_DEFAULTS[role]).items():
-                if not member.startswith("_") and not hasattr(cls, member):
-                    setattr(cls, member, default)
-            summary = (inspect.getdoc(cls) or "").partition("\n")[0]
-            declared = parameters or _inferred(getattr(cls, "build", cls))
-            PARTS[role][name] = PartKind(role, name, summary, declared, cls, needs)
-            return cls
+@dataclass(frozen=True)
+class _Registrar:
+    """The decorator for one role. Used bare, it takes the class's name in lower case."""
 
-        return decorate
+    role: str
 
-    return register
+    @overload
+    def __call__(self, name: Class, /) -> Class: ...
+    @overload
+    def __call__(
+        self, name: str, /, *declared: Parameter, needs: str | None = None
+    ) -> Callable[[Class], Class]: ...
+    def __call__(self, name: Any, /, *declared: Parameter, needs: str | None = None) -> Any:
+        if not isinstance(name, str):
+            return self(name.__name__)(name)
+        return lambda cls: _register(self.role, name.lower(), cls, declared, needs)
 
 
-def _inferred(build: Callable[..., Any]) -> tuple[Parameter, ...]:
-    return tuple(
-        Parameter(name, argument.default, "")
-        for name, argument in inspect.signature(build).parameters.items()
-        if type(argument.default) in (int, float, str)
-    )
+def _register(
+    role: str, name: str, cls: Class, declared: tuple[Parameter, ...], needs: str | None
+) -> Class:
+    _check_class(role, cls)
+    if not re.fullmatch(r"\w[\w-]*", name):
+        raise TypeError(f"name the {role} with letters, digits, - and _, not {name!r}")
+    earlier = PARTS[role].get(name)
+    if earlier and earlier.cls.__module__ != cls.__module__:  # a notebook's cell may run twice
+        raise TypeError(f"there is already a {role} named {name!r}; choose another name")
+    cls = with_a_field(cls)
+    for member, default in vars(_DEFAULTS[role]).items():
+        if not member.startswith("_") and not hasattr(cls, member):
+            setattr(cls, member, default)
+    summary = (inspect.getdoc(cls) or "").partition("\n")[0]
+    PARTS[role][name] = PartKind(role, name, summary, _parameters(cls, declared), cls, needs)
+    return cls
 
 
-model, planner, explorer = map(_registrar, ROLES)
+def _check_class(role: str, cls: Any) -> None:
+    if not hasattr(cls, "_fields"):
+        raise TypeError(f"a {role} is a NamedTuple: write class {cls.__name__}(NamedTuple)")
+    method, *arguments = REQUIRED[role]
+    function = getattr(cls, method, None)
+    if not callable(function) or len(inspect.signature(function).parameters) != len(arguments):
+        raise TypeError(f"a {role} needs the method {method}({', '.join(arguments)})")
+    if hasattr(cls, "build") and not (
+        inspect.ismethod(cls.build) and inspect.signature(cls.build).parameters
+    ):
+        raise TypeError("build must be a @classmethod that takes (cls, world, ...)")
+    refuse_shared_state(cls)
+
+
+def _parameters(cls: Any, declared: tuple[Parameter, ...]) -> tuple[Parameter, ...]:
+    """Those declared, and then each other argument that has a number or text as its default."""
+    builds = hasattr(cls, "build")
+    arguments = list(inspect.signature(cls.build if builds else cls).parameters.values())[builds:]
+    found = {parameter.name: parameter for parameter in declared}
+    for name in found.keys() - {argument.name for argument in arguments}:
+        raise TypeError(f"the parameter {name!r} is not one of the arguments that build it")
+    for argument in arguments:
+        name, default = argument.name, argument.default
+        if name in found:
+            continue
+        if default is argument.empty:
+            raise TypeError(f"give {name!r} a default, or fill it in a @classmethod build")
+        if type(default) is int and re.search(r"\bfloat\b", str(argument.annotation)):
+            default = float(default)
+        if type(default) in (int, float, str):
+            found[name] = Parameter(name, default, name.replace("_", " "))
+    return tuple(found.values())
+
+
+model, planner, explorer = map(_Registrar, ROLES)
 expose(_PlannerDefaults)

@@ -4,20 +4,22 @@ import math
 import operator
 import os
 import time
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from mbrl_engine import assembly
-from mbrl_engine.arrays import Array, Floats, Ints, leaves, record, replace_leaves
+from mbrl_engine.arrays import Array, Floats, Ints, constant, leaves, record, replace_leaves
 from mbrl_engine.counts import has_room
 from mbrl_engine.environment import ASK, FREE, Script
 from mbrl_engine.errors import InputError
+from mbrl_engine.jit import Specialised
 from mbrl_engine.learned import best_for_counts
 from mbrl_engine.learner import Learner
 from mbrl_engine.loop import Machine, learn, survey
 from mbrl_engine.methods import DEFAULT, Method
+from mbrl_engine.probe import Stop
 from mbrl_engine.snapshot import Snapshot, size_of
 from mbrl_engine.spec import SEED
 from mbrl_engine.world import MAX_REWARD, World
@@ -26,6 +28,7 @@ from mbrl_engine.worlds import load_world
 NEVER = 2**62
 SLICE = 0.01  # seconds: the kernel returns to Python this often, for keys and for Ctrl-C
 _HEAVY = 300_000  # Q values in one step: interpreted, that would take seconds
+_CHEAP_TO_COPY = 8 * 2**20  # bytes: a small part of a slice's time
 _NO_MARKS = np.zeros(0, np.int64), np.zeros(0)
 
 
@@ -50,6 +53,10 @@ class Survey(NamedTuple):
 class Run:
     """A learner in a world. The same seed gives the same run, however it is sliced."""
 
+    _learn: Specialised[None]
+    _survey: Specialised[None]
+    _work_a_slice: int
+
     def __init__(
         self,
         world: str | os.PathLike[str] | World = "hex",
@@ -62,8 +69,9 @@ class Run:
         self.world: World = load_world(world, gamma)
         self.compiles_itself = True  # False leaves the moment to whoever calls `compile`
         self._log = Script.of(self.world.log)
+        self._row = [np.zeros(1, column.dtype) for column in self._log[1:]]  # one dictated step
+        self._row_views = tuple(map(constant, self._row))
         self._until = record(step=int, episode=int, work=int, by_episode=int, mark=int)
-        self._work_a_slice = 100
         self._blank: Snapshot | None = None
         self._adopt(assembly.assemble(self.world, self.method))
         assembly.begin(self.machine, self.world, self.seed)
@@ -135,8 +143,7 @@ class Run:
         """Take this many more steps, or finish this many more episodes: whichever comes first."""
         if steps is None and episodes is None:
             raise InputError("say how many steps or episodes to advance")
-        if steps is None and not self.world.has_episodes:
-            raise InputError(f"episodes never end in {self.world.name}; count steps instead")
+        self._check_can_count(episodes=steps is None)
         self.play(
             NEVER if steps is None else self.steps + _whole(steps, "steps"),
             NEVER if episodes is None else self.episodes + _whole(episodes, "episodes"),
@@ -144,7 +151,10 @@ class Run:
 
     def curve(self, marks: ArrayLike, *, episodes: bool = False) -> Floats:
         """Run to the last of these rising step (or episode) counts; give the total at each."""
-        at = np.array(marks, np.int64)
+        at = np.array(marks, np.int64, ndmin=1)
+        if at.ndim != 1 or not len(at) or np.any(at[1:] < at[:-1]):
+            raise InputError("give one or more counts to run to, in rising order")
+        self._check_can_count(episodes)
         totals = np.full(len(at), np.nan)
         self._until["by_episode"], self._until["mark"] = episodes, 0
         goal = (NEVER, int(at[-1])) if episodes else (int(at[-1]), NEVER)
@@ -192,7 +202,10 @@ class Run:
         if not self._learn.loaded and self.machine.planner.effort(self.learner) > _HEAVY:
             self._learn.load(arguments)
         began = time.perf_counter()
-        self._learn(arguments)
+        if self._learn.built_in or not self._learn.loaded:
+            self._learn(arguments)
+        else:
+            self._call_users_code(arguments)
         seconds = time.perf_counter() - began
         work = int(clock["step"] + clock["backups"]) - work
         if work >= self._work_a_slice or seconds > SLICE:
@@ -204,9 +217,29 @@ class Run:
             )
             self._learn.load_if_worthwhile(arguments, seconds, seconds * ahead)
 
+    def _call_users_code(self, arguments: tuple[Any, ...]) -> None:
+        """Compiled code fails with no line number, so take a failed step again, interpreted."""
+        before = self.snapshot() if self.size <= _CHEAP_TO_COPY else None
+        try:
+            self._learn(arguments)
+        except Stop:
+            raise
+        except Exception as error:
+            failure, failed_at = error, self.steps
+        else:
+            return
+        if before:
+            self.restore(before)
+            self._until["step"] = failed_at
+            self._learn(arguments)
+            self._until["step"] = failed_at + 1
+            self._learn.interpret(arguments)
+        raise failure
+
     def _script(self, move: Move) -> Script:
-        row = [move.state], [move.action], [move.reward], [move.next_state], [move.ended]
-        return Script.of(row, self.steps)
+        state, action, reward, next_state, ended = self._row
+        action[0], state[0], reward[0], next_state[0], ended[0] = move
+        return Script(self.steps, *self._row_views)
 
     def check(self, move: Move) -> None:
         """Refuse a move that cannot be made here. Compiled code checks no index itself."""
@@ -224,6 +257,10 @@ class Run:
         if not abs(move.reward) <= MAX_REWARD:
             raise InputError(f"the reward must be a number within ±{MAX_REWARD:g}")
 
+    def _check_can_count(self, episodes: bool) -> None:
+        if episodes and not self.world.has_episodes:
+            raise InputError(f"episodes never end in {self.world.name}; count steps instead")
+
     def _check_state(self, s: int) -> None:
         if not 0 <= s < self.world.n_states:
             raise InputError(f"a state is a number from 0 to {self.world.n_states - 1}")
@@ -240,11 +277,11 @@ class Run:
 
     def restart(self, seed: int) -> None:
         """Forget everything and start again. Much quicker than a new Run, from the second time."""
+        self.seed = int(SEED.read(seed))
         if self._blank is None or self._blank.method != self.method:
             self._adopt(assembly.assemble(self.world, self.method))
             self._blank = self.snapshot()
         self._load(self._blank)
-        self.seed = int(SEED.read(seed))
         assembly.begin(self.machine, self.world, self.seed)
 
     @property
@@ -311,6 +348,7 @@ class Run:
             if ".probe." not in name and ".scratch." not in name
         }
         if not same_types:
+            self._work_a_slice = 100  # the new parts may be far slower, or not yet compiled
             self._learn = learn.specialise(machine, self._log, self._until, *_NO_MARKS)
             self._survey = survey.specialise(*self._survey_arguments(np.zeros(0, np.int64)))
 

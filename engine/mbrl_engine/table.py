@@ -7,7 +7,7 @@ import numpy as np
 from mbrl_engine.arrays import Array, Floats
 from mbrl_engine.jit import compiled, kernel
 
-TIE = 1e-12  # actions this close to the best, relative to the size of the values, are tied
+TIE = 1e-12  # actions this close to the best, relative to its size, are tied
 
 
 @compiled
@@ -55,12 +55,10 @@ def bellman(table: Table, U: Floats, mean_U: float, s: int) -> float:
 @kernel
 def tied_from(scores: Floats) -> float:
     """The lowest score that ties with the best."""
-    best, size = -np.inf, 0.0
+    best = -np.inf
     for a in range(len(scores)):
         best = max(best, scores[a])
-        if abs(scores[a]) < np.inf:
-            size = max(size, abs(scores[a]))
-    return best - TIE * size
+    return best - TIE * abs(best) if best < np.inf else best
 
 
 @kernel

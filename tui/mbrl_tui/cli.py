@@ -31,10 +31,15 @@ class _Commands(click.Group):
 
         try:
             return super().invoke(ctx)
-        except InputError as error:
-            message = str(error)
         except MemoryError:
             message = "this needs more memory than is free"
+        except Exception as error:
+            from mbrl_engine.plugins import blame
+
+            blamed = blame(error)
+            if not (blamed or isinstance(error, InputError)):
+                raise
+            message = blamed or str(error)
         except KeyboardInterrupt:
             sys.exit(130)
         click.echo("Error: " + "\n".join(map(printable, message.split("\n"))), err=True)

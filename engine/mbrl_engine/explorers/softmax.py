@@ -45,6 +45,6 @@ class Softmax(NamedTuple):
         return choice
 
     def reason(self, learner: Learner) -> str:
-        clock = learner.clock
-        chance = learner.scores[clock["action"]]
-        return f"at precision {clock['level']:.3g} its chance was {chance:.2f}; drew {clock['draw']:.3f}"
+        draw, precision = learner.clock["draw"], learner.clock["level"]
+        chance = learner.scores[learner.clock["action"]]
+        return f"at precision {precision:.3g} its chance was {chance:.2f}; drew {draw:.3f}"
