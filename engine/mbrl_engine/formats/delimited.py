@@ -19,11 +19,12 @@ NOTES = ("start", "terminal", "end", "gamma", "discount", "time_limit")
 _SEPARATORS = ",;\t| "
 _HEADER_WITHIN = 200
 _MAX_COLUMNS = 1000
+_LONGEST_LINE = 100_000  # a batch of rows is in memory at once, at 8 bytes or more a cell
 
 
 def read_delimited(text: str) -> Rows:
     """The rows under the header, wherever that is and whatever separates the cells."""
-    top = list(islice(lines_of(text), _HEADER_WITHIN))
+    top = list(islice(lines_of(text, _LONGEST_LINE), _HEADER_WITHIN))
     line, separator, header = _find_header(top)
     try:
         table = _Table(separator, header)
@@ -32,7 +33,7 @@ def read_delimited(text: str) -> Rows:
 
     def batches() -> Iterator[Batch]:
         yield table.title(top[: line - 1])
-        yield from table.body(islice(lines_of(text), line, None), line)
+        yield from table.body(islice(lines_of(text, _LONGEST_LINE), line, None), line)
 
     return collect(batches, points_in_doubt=separator == ";")
 
@@ -55,7 +56,7 @@ def _find_header(top: list[str]) -> tuple[int, str, list[str]]:
     best, found = 1, None
     for number, line in enumerate(top, 1):
         for separator in _SEPARATORS:
-            cells = _cells(line[:100_000], separator)[:_MAX_COLUMNS]
+            cells = _cells(line, separator)[:_MAX_COLUMNS]
             named = len(set(map(headings.role_of, cells)).intersection(headings.NEEDED))
             # A title in words can name columns too, so spaces count for less than commas do.
             score = 2 * named - 3 * (separator == " ")
@@ -67,8 +68,6 @@ def _find_header(top: list[str]) -> tuple[int, str, list[str]]:
         raise InputError(
             "found no header such as state,action,next_state,probability,reward (a table) "
             "or s,a,r,sp (a log)"
-            if any(map(str.strip, top))
-            else "it is empty"
         )
     return found
 

@@ -3,7 +3,9 @@
 import math
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 
+import msgspec
 import numpy as np
 
 from mbrl_engine.arrays import Floats
@@ -16,6 +18,7 @@ _GROUPED = {
     for mark, other in (".,", ",.")
 }
 _LONGEST = 400
+_DECODER = msgspec.json.Decoder(list[float])
 
 
 class DecimalCommas(Exception):
@@ -40,12 +43,12 @@ class Numerals:
         joined = "".join(cells)
         if not self._settled and ("." in joined or "," in joined):
             self._weigh(cells, lines)
-        if "_" not in joined and (self.mark == "." or "." not in joined):
+        if ("," if self.mark == "." else ".") not in joined:
             plain = cells if self.mark == "." else [cell.replace(",", ".") for cell in cells]
-            try:
-                return np.fromiter(map(float, plain), np.float64, len(cells))
-            except ValueError:
-                pass
+            # Plain numbers are JSON, and msgspec reads long ones several times as fast as float().
+            with suppress(msgspec.MsgspecError, ValueError):
+                numbers = _DECODER.decode(f"[{','.join(plain)}]")
+                return np.fromiter(numbers, np.float64, len(cells))
         values = {cell: self._value(cell) for cell in dict.fromkeys(cells)}
         return np.fromiter(map(values.__getitem__, cells), np.float64, len(cells))
 

@@ -1,10 +1,12 @@
 """Rows that come as objects or lists: JSON Lines, a document's outcomes, and Python's own."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 from itertools import compress, islice, repeat
 from typing import Any
+
+import msgspec
 
 from mbrl_engine.errors import InputError
 from mbrl_engine.formats import headings
@@ -48,8 +50,6 @@ def _named(record: Any, order: Sequence[str], where: str) -> dict[Any, Any]:
 
 
 def _json_batches(text: str) -> Iterator[Batch]:
-    import msgspec
-
     decode = msgspec.json.Decoder(dict[str, Any]).decode
     lines, first = lines_of(text), 1
     while some := list(islice(lines, BATCH)):
@@ -69,7 +69,8 @@ def _batch(records: list[dict[Any, Any]], numbers: Sequence[int], unit: str) -> 
     keys = sorted(set[Any]().union(*records), key=str)
     places, unused = _layout(tuple(map(str, keys)), f"{unit} {numbers[0]}")
     columns = {
-        role: _texts(map(dict.get, records, repeat(keys[place]))) for role, place in places.items()
+        role: _texts(list(map(dict.get, records, repeat(keys[place]))), role)
+        for role, place in places.items()
     }
     return Batch(columns, numbers, unused=unused)
 
@@ -88,8 +89,12 @@ def _roles(keys: tuple[str, ...]) -> tuple[dict[str, int], list[str]]:
     return headings.assign(keys), headings.unused(keys)
 
 
-def _texts(values: Iterable[Any]) -> list[str]:
-    return [str(value) if type(value) in (str, int) else _text(value) for value in values]
+def _texts(values: list[Any], role: str) -> list[str]:
+    kinds = set(map(type, values))
+    if kinds == {int} or (role in ("reward", "probability") and kinds <= {int, float}):
+        # As str() for each, several times as fast.
+        return msgspec.json.encode(values).decode()[1:-1].replace("null", "nan").split(",")
+    return list(map(str if kinds <= {str, int, bool} else _text, values))
 
 
 def _text(value: Any) -> str:

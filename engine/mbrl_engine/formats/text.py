@@ -11,7 +11,6 @@ from mbrl_engine.errors import InputError
 
 MAX_BYTES = 1_000_000_000
 MAX_LINES = 25_000_000
-MAX_LINE = 10_000_000
 _BLOCK = 1 << 26
 _LINE_END = re.compile(r"\r\n?|\n")
 
@@ -64,20 +63,20 @@ def naming(path: str | os.PathLike[str]) -> Iterator[None]:
         raise InputError(f"{os.fspath(path)}: {error}") from None
 
 
-def lines_of(text: str) -> Iterator[str]:
+def lines_of(text: str, longest: int = 10_000_000) -> Iterator[str]:
     """The lines of `text`, each ending in \\n whatever it ended in, without copying it whole."""
     if max(text.count("\n"), text.count("\r") // 2) > MAX_LINES:
         raise InputError(f"it has more than the limit of {MAX_LINES:,} lines")
-    return chain.from_iterable(_blocks(text))
+    return chain.from_iterable(_blocks(text, longest))
 
 
-def _blocks(text: str) -> Iterator[io.StringIO]:
+def _blocks(text: str, longest: int) -> Iterator[io.StringIO]:
     start = 0
     while start < len(text):
         aim = start + (1 << 16)
-        line_end = _LINE_END.search(text, aim, aim + MAX_LINE)
-        if not line_end and aim + MAX_LINE < len(text):
-            raise InputError(f"it has a line longer than the limit of {MAX_LINE:,} characters")
+        line_end = _LINE_END.search(text, aim, aim + longest)
+        if not line_end and aim + longest < len(text):
+            raise InputError(f"it has a line longer than the limit of {longest:,} characters")
         end = line_end.end() if line_end else len(text)
         yield io.StringIO(text[start:end], newline=None)
         start = end
