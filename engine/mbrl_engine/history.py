@@ -11,7 +11,8 @@ BUDGET = 48 * 2**20  # bytes of snapshots; a run too large for that keeps `FEWES
 FEWEST = 4
 _ANCHORS = 8
 _CHEAP = 2**20  # bytes: a snapshot this small is taken before every step that is watched
-_BYTES_PER_WORK = 10  # a step or a backup takes as long as ten snapshots of this many bytes
+_BYTES_PER_WORK = 30  # a step or a backup takes about ten times as long as copying this
+_ANCHORS_A_MARK = 3  # a large run keeps a lasting snapshot this much less often than a passing one
 
 
 @dataclass
@@ -80,8 +81,7 @@ class History:
 
     def worth_anchoring(self, run: Run) -> bool:
         """Whether a snapshot here costs little beside the work that it would save replaying."""
-        size = run.size
-        return size <= _CHEAP or (size <= LARGE and _pays(run, self.latest(run.steps)[1]))
+        return run.size <= _CHEAP or _pays(run, self.latest(run.steps)[1]) >= 1
 
     def latest(self, step: int) -> tuple[int, Snapshot]:
         """The last snapshot at or before `step`, and its step."""
@@ -102,7 +102,8 @@ class History:
     def _worth_keeping(self, run: Run) -> bool:
         if run.size <= LARGE:
             return True
-        return _pays(run, self._kept[max(at for at in self._kept if at <= run.steps)])
+        last = self._kept[max(at for at in self._kept if at <= run.steps)]
+        return _pays(run, last) >= _ANCHORS_A_MARK
 
     def _thin(self, spacing: int) -> None:
         self._spacing = max(self._spacing, spacing)
@@ -112,5 +113,6 @@ class History:
                 self.marks[at].snapshot = None
 
 
-def _pays(run: Run, earlier: Snapshot) -> bool:
-    return (run.steps + run.backups - earlier.work) * _BYTES_PER_WORK >= run.size
+def _pays(run: Run, earlier: Snapshot) -> float:
+    """How many snapshots the work done since `earlier` would pay for."""
+    return (run.steps + run.backups - earlier.work) * _BYTES_PER_WORK / run.size

@@ -45,18 +45,25 @@ class Snapshot:
     def _write(self, arrays: Mapping[str, Array]) -> None:
         self._file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115 (open while we live)
         weakref.finalize(self, self._file.close)
-        self._places, offset = {}, 0
+        self._places, offset, filled = {}, 0, _filled(arrays)
         for name, array in arrays.items():
             self._places[name] = array.shape, array.dtype, offset
-            data = array.reshape(-1).view(np.uint8)
+            data = np.atleast_1d(array)[: filled.get(name)].reshape(-1).view(np.uint8)
             for at in range(0, len(data), _BLOCK):
                 block = data[at : at + _BLOCK]
                 if block.max():  # the rest stays a hole in the file
                     self._file.seek(offset + at)
                     if self._file.write(block.data) != len(block):
                         raise OSError("no room for a checkpoint")
-            offset += (len(data) // _BLOCK + 1) * _BLOCK
+            offset += (array.nbytes // _BLOCK + 1) * _BLOCK
         self._file.truncate(offset)
+
+
+def _filled(arrays: Mapping[str, Array]) -> dict[str, int]:
+    """How much of each growing buffer is in use. Reading the rest would bring it into memory."""
+    used = arrays["learner.counts.used"][0]
+    rows = {"successor": used["slots"], "seen": used["slots"], "links": used["links"] + 1}
+    return {f"learner.counts.{name}": int(length) for name, length in rows.items()}
 
 
 def size_of(arrays: Mapping[str, Array]) -> int:

@@ -58,8 +58,7 @@ def read_lesson(path: Path, name: str) -> Lesson:
             with on_page(index):
                 page = _table(entry, (*_PAGE, *_SCENE))
                 if changed := {key: page[key] for key in _SCENE if key in page}:
-                    kept = {key: value for key, value in setting.items() if key != "save"}
-                    setting = changed if "save" in changed else kept | changed
+                    setting = _carried_over(setting, changed)
                     scene = _scene(setting, path.parent)
                 pages.append(_page(page, scene))
         if sum(move.times for page in pages for move in page.moves) > MAX_MOVES:
@@ -78,6 +77,14 @@ def _table(data: object, keys: tuple[str, ...]) -> dict[str, Any]:
         if key not in keys:
             raise unknown("key", key, keys)
     return fields
+
+
+def _carried_over(setting: dict[str, Any], changed: dict[str, Any]) -> dict[str, Any]:
+    if "save" in changed or ("save" in setting and "world" in changed):
+        return changed
+    if "save" in setting:
+        raise InputError("a new run after a save needs a world; to go on with the save, use switch")
+    return setting | changed
 
 
 def _scene(fields: Mapping[str, Any], folder: Path) -> Scene:

@@ -41,7 +41,7 @@ def write_pairs(
 
 
 def read_experience(
-    saved: schema.State, blank: Mapping[str, Array], world: World, source: Reader
+    saved: schema.State, blank: Mapping[str, Array], world: World, built_in: bool, source: Reader
 ) -> dict[str, Array]:
     """The arrays of the counts and of the model's table, by name."""
     arrays = _read_pairs(saved.pairs, blank, world, source)
@@ -51,8 +51,9 @@ def read_experience(
     tries = arrays[_COUNTS + "tries"].ravel()
     sums = np.bincount(pair, times, len(tries))
     require(np.all(np.abs(sums - tries) <= 1e-6 * tries), "N(s,a) is not the sum of N(s,a,s')")
-    weighed = arrays[_TABLE + "weight"].ravel()[pair] * times
-    require_within(np.bincount(pair, weighed), 0, 1 + 1e-6, "an estimated probability")
+    if built_in:  # a user's model is free to get this wrong
+        weighed = arrays[_TABLE + "weight"].ravel()[pair] * times
+        require_within(np.bincount(pair, weighed), 0, 1 + 1e-6, "an estimated probability")
     rows = _rows(pair, next_state, times, world, len(blank[_COUNTS + "seen"]))
     return arrays | {_COUNTS + name: array for name, array in (rows | {"visits": visits}).items()}
 

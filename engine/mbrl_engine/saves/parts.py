@@ -160,7 +160,7 @@ def read_own(
                 wanted = (None, *shape[1:]) if free else shape
                 found = source.take(saved[key], targets[key].dtype, wanted, key[:80])
                 if is_built_in(part):
-                    _check_built_in(key, found, blank)
+                    _check_built_in(key, found)
                 if array.dtype.names:
                     targets[key][...] = found
                 else:
@@ -172,9 +172,9 @@ def _has_own_fitted(part: Part) -> bool:
     return not part.kind.cls.fitted.__module__.startswith("mbrl_engine.")
 
 
-def _check_built_in(name: str, array: Array, blank: Arrays) -> None:
+def _check_built_in(name: str, array: Array) -> None:
     """No built-in part keeps an index in these arrays: only values and tallies."""
-    if array.dtype.kind == "f":
-        require_within(array[array != -np.inf], -LARGEST, LARGEST, name)
-    else:
+    if array.dtype.kind != "f" or name.endswith("visits"):
         require_within(array, -1, 2**61, name)
+    else:
+        require_within(array[array != -np.inf], -LARGEST, LARGEST, name)

@@ -53,7 +53,8 @@ def read_state(saved: schema.State, blank: Run, source: Reader) -> Snapshot:
     """`blank` is a run under the state's method that has taken no step. It is left as it is."""
     world, planner = blank.world, blank.machine.planner
     arrays = _read_learner(saved, blank, source)
-    arrays |= experience.read_experience(saved, blank.arrays, world, source)
+    built_in = parts.is_built_in(blank.method.model)
+    arrays |= experience.read_experience(saved, blank.arrays, world, built_in, source)
     queues = list(parts.fields_of_type(planner, Queue, "planner"))
     samples = parts.sample_paths(blank.method, planner)
     for path in saved.queues.keys() & queues:

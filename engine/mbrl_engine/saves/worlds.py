@@ -67,7 +67,7 @@ def _write_tables(world: World, out: Writer) -> schema.Tables:
     layout, log, (low, high) = world.layout, world.log, world.reward_range
     return schema.Tables(
         actions=list(world.actions),
-        states=None if world.state_names is None else list(map(str, world.state_names)),
+        states=list(map(str, world.state_names)) if world.state_names else None,
         outcomes=out.put(np.diff(world.first).reshape(world.offered.shape), np.int32),
         next_state=out.put(world.next_state, np.int32),
         probability=out.put(world.probability, np.float64),
