@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from queue import Empty, SimpleQueue
 from typing import TypeVar
 
+from mbrl_engine.belief import Belief
 from mbrl_engine.errors import InputError
 from mbrl_engine.plugins import blame
 from mbrl_engine.timeline import Interrupted
@@ -28,6 +29,7 @@ class Frame:
     canvas: Canvas
     areas: Areas  # where each pane is
     running: bool
+    belief: tuple[Belief | None, str, str] | None  # what the belief screen is to open with
 
 
 class Runner:
@@ -214,8 +216,18 @@ class Runner:
             if all(self._size):
                 canvas, curves = Canvas(*self._size, self._palette), self.session.curves
                 curves.unfinished = False
-                areas = paint(canvas, View(self.session))
+                view = View(self.session)
+                areas = paint(canvas, view)
                 self._may_draw, self._stale, self._drawn_at = False, curves.unfinished, now
-                self._deliver(Frame(canvas, areas, self.session.running))
+                self._deliver(Frame(canvas, areas, self.session.running, _belief(view)))
                 self.session.frame_drawn()
                 self.compile_soon()
+
+
+def _belief(view: View) -> tuple[Belief | None, str, str] | None:
+    session, s = view.session, view.selected
+    if not session.wants_belief:
+        return None
+    session.wants_belief, a = False, view.selected_action
+    belief = None if view.world.terminal[s] else Belief.about(view.run, s, a)
+    return belief, view.pair(s, a), session.caption if session.lesson else ""

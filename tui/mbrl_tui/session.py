@@ -79,6 +79,7 @@ class Session:
         self.asks_about_selection = False  # the latest key moved the selection
         self.lesson: Lesson | None = None
         self.page, self.caption = 0, ""
+        self.wants_belief = False  # the next frame opens the belief screen
         self._owed, self._paced_at = 0.0, 0.0
 
     @property
@@ -221,7 +222,7 @@ class Session:
         if lesson and page >= len(lesson.pages):
             self.lesson = None
             self.notice = Notice("That is the end of the lesson. Go on from here, or L for more.")
-        elif lesson and page >= 0:
+        elif lesson and by and page >= 0:
             self._show(lesson.show(page, self.timeline))
             self.open_page(lesson, page)
 
@@ -229,6 +230,7 @@ class Session:
         page, world = lesson.pages[index], self.run.world
         self.lesson, self.page = lesson, index
         self.caption = lesson.caption(index, self.timeline)
+        self.wants_belief = page.screen == "belief"
         self.plot = page.plot or self.plot
         self.shows_truth = self.shows_truth if page.truth is None else page.truth
         self.pinned = None if page.select is None else world.state_number(page.select)
@@ -260,6 +262,9 @@ class Session:
 
     def toggle_zoom(self) -> None:
         self.zoomed = not self.zoomed
+
+    def ask_for_belief(self) -> None:
+        self.wants_belief = True
 
     def toggle_why(self) -> None:
         self.zoomed = not (self.zoomed and self.focus == "Why")

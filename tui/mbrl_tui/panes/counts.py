@@ -111,7 +111,7 @@ def _draw_state(canvas: Canvas, view: View, columns: _Columns, y: int, s: int) -
         return
     known_at = view.learner.known_at
     for a in columns.actions:
-        n = view.learner.counts.tries[s, a]
+        n = float(view.learner.counts.tries[s, a])
         if view.world.offered[s, a]:
             unknown = 1 < known_at > n
             text = _count(n, columns.width - 1 - unknown) + "?" * unknown

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from mbrl_tui.draw.canvas import Canvas
-from mbrl_tui.draw.prose import Line, Span, width_of, wrapped, write, write_paragraphs
+from mbrl_tui.draw.prose import Line, Pieces, Span, width_of, wrapped, write, write_paragraphs
 from mbrl_tui.panes import counts, queue, status, values, why, world
 from mbrl_tui.view import View
 
@@ -107,11 +107,12 @@ def _draw_frame(canvas: Canvas, areas: Areas) -> None:
 
 def _draw_title(canvas: Canvas, area: Area, name: str, detail: Line, focused: bool) -> None:
     label = f"[{name}]" if focused else f" {name} "
-    faint = [Span(piece, "faint") if isinstance(piece, str) else piece for piece in detail]
-    line: Line = [
-        Span(label, "accent" if focused else "text", True),
-        *([" ", *faint, " "] if faint else []),
-    ]
+    line: Pieces = [Span(label, "accent" if focused else "text", True)]
+    if detail:
+        line += [
+            Span(piece, "faint") if isinstance(piece, str) else piece
+            for piece in (" ", *detail, " ")
+        ]
     title = Canvas(min(width_of(line), area.width - 1), 1, canvas.palette)
     write(title, 0, 0, line)
     canvas.paste(title, area.x + 1, area.y - 1)

@@ -37,7 +37,7 @@ def _describe(part: Part) -> str:
     words = [part.name]
     for parameter in part.kind.parameters:
         name, value = parameter.name, part.settings[parameter.name]
-        if name in _HEADLINES or value != parameter.default:
+        if (name in _HEADLINES and value != "auto") or value != parameter.default:
             plain = name in (part.name, "budget", "simulations")
             words.append(show(value) if plain else f"{name}={show(value)}")
     return " ".join(words)

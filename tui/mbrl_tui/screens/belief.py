@@ -11,7 +11,7 @@ from textual.screen import Screen
 from mbrl_engine.belief import Belief
 from mbrl_tui.draw.canvas import Canvas, cells, shorten
 from mbrl_tui.draw.plot import MARKERS, Plot, Series, draw_plot
-from mbrl_tui.draw.prose import Span, bar, hints, write
+from mbrl_tui.draw.prose import Span, bar, hints, wrapped, write
 from mbrl_tui.text import tally
 from mbrl_tui.widgets import Picture
 
@@ -21,7 +21,9 @@ _PRIORS = (0.0001, 0.001, 0.01, 0.03, 0.1, 0.25, 0.5, 1.0, 2.0, 5.0, 10.0, 30.0,
 _HINTS = [("↑↓", "outcome"), ("←→", "count"), ("+ -", "prior"), ("space", "draw")]
 
 
-class BeliefScreen(Screen[None]):
+class BeliefScreen(Screen[int]):
+    """In a lesson, it is dismissed with the number of pages to turn."""
+
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("escape,d,q,ctrl+c", "dismiss", priority=True),
         Binding("up,k", "outcome(-1)", priority=True),
@@ -32,15 +34,17 @@ class BeliefScreen(Screen[None]):
         Binding("pageup", "count(10)", priority=True),
         Binding("plus,equals_sign", "prior(1)", priority=True),
         Binding("minus", "prior(-1)", priority=True),
-        Binding("space,enter", "draw", priority=True),
+        Binding("space", "draw", priority=True),
+        Binding("enter", "dismiss(1)", priority=True),
+        Binding("backspace", "dismiss(-1)", priority=True),
         Binding("tab", "swap", priority=True),
         Binding("0", "clear", priority=True),
     ]
 
-    def __init__(self, real: Belief | None, pair: str) -> None:
+    def __init__(self, real: Belief | None, pair: str, caption: str = "") -> None:
         """`real` is None where the selected state offers no action."""
         super().__init__()
-        self._real, self._pair = real, pair
+        self._real, self._pair, self._caption = real, pair, caption
         self._on_real = real is not None
         self.belief, self._outcome, self._seed = real or BY_HAND, 0, 0
         self._picture = Picture(self._paint)
@@ -93,15 +97,19 @@ class BeliefScreen(Screen[None]):
                 Span(f" = counts + prior {belief.prior:.3g} a state", "faint"),
             ],
         )
-        rows = len(belief.names) + 2
-        plot = Canvas(canvas.width - 2, canvas.height - rows - 5, canvas.palette)
+        caption = wrapped([Span(self._caption, bold=True)], canvas.width - 2) * bool(self._caption)
+        for y, line in enumerate(caption, canvas.height - 1 - len(caption)):
+            write(canvas, 1, y, line)
+        rows, bottom = len(belief.names) + 2, canvas.height - 1 - len(caption)
+        plot = Canvas(canvas.width - 2, bottom - rows - 3, canvas.palette)
         draw_plot(plot, _marginals(belief))
-        canvas.paste(plot, 1, 3)
+        canvas.paste(plot, 1, 2)
         table = Canvas(canvas.width - 2, rows, canvas.palette)
         self._draw_table(table)
-        canvas.paste(table, 1, canvas.height - rows - 1)
+        canvas.paste(table, 1, bottom - rows)
         swap = [("tab", "a plain example" if self._on_real else "real counts")] * bool(self._real)
-        footer = hints([*_HINTS, *swap, ("0", "clear"), ("esc", "close")], canvas.width - 2)
+        keys = [("enter", "next page")] * bool(caption) + [*_HINTS, *swap, ("0", "clear")]
+        footer = hints([*keys, ("esc", "close")], canvas.width - 2)
         write(canvas, 1, canvas.height - 1, footer)
 
     def _draw_table(self, canvas: Canvas) -> None:

@@ -25,9 +25,10 @@ class Dialog(ModalScreen[bool]):
     """Dismissed with True once its work is done, and with False on escape."""
 
     DEFAULT_CSS = """
-    Dialog { align: center middle; background: transparent; }
+    Dialog { align: center top; background: transparent; }
     Dialog > Vertical {
         width: 78; max-width: 100%; height: auto; max-height: 100%; padding: 0 1;
+        margin-top: 2;
         border: round $accent; background: $surface;
         border-title-style: bold; border-subtitle-color: $secondary;
     }
@@ -57,6 +58,10 @@ class Dialog(ModalScreen[bool]):
 
     def compose_body(self) -> ComposeResult:
         yield from ()
+
+    def on_resize(self) -> None:
+        for part in self.query("OptionList, VerticalScroll"):
+            part.styles.max_height = max(self.size.height - 10, 3)
 
     async def accept(self) -> bool:
         """Do the dialog's work, and say whether it is finished. It may raise InputError."""
@@ -105,8 +110,9 @@ class Picker(Dialog):
     """
 
     DEFAULT_CSS = """
-    Picker OptionList { height: auto; max-height: 70vh; background: $surface; text-wrap: nowrap;
+    Picker OptionList { height: auto; background: $surface; text-wrap: nowrap;
         text-overflow: ellipsis; scrollbar-size-vertical: 1; }
+    Picker OptionList > .option-list--option-highlighted { color: $background; background: $accent; }
     """
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("up", "highlight(-1)", priority=True),
@@ -157,7 +163,12 @@ class Picker(Dialog):
 
         def rank(choice: Choice) -> int:
             name = (choice.label or choice.value).lower()
-            fits = name == typed, name.startswith(typed), typed in name, True
+            fits = (
+                typed in (name, choice.value.lower()),
+                name.startswith(typed),
+                typed in name,
+                True,
+            )
             return fits.index(True)
 
         self._shown = sorted((choice for choice in self._choices if rank(choice) < 3), key=rank)
@@ -205,7 +216,7 @@ class Form(Dialog):
     """One line a field. `apply` gets every field's text, and returns False to keep it open."""
 
     DEFAULT_CSS = """
-    Form VerticalScroll { height: auto; max-height: 65vh; scrollbar-size-vertical: 1; }
+    Form VerticalScroll { height: auto; scrollbar-size-vertical: 1; }
     Form Horizontal { height: 1; }
     Form Horizontal Static { height: 1; text-wrap: nowrap; text-overflow: ellipsis; }
     Form .meaning { width: 1fr; padding-left: 1; color: $secondary; }

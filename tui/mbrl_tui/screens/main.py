@@ -79,6 +79,10 @@ class MainScreen(Screen[None]):
     def _show(self, frame: Frame) -> None:
         self.frame = frame
         self.picture.show(frame.canvas)
+        if frame.belief:
+            from mbrl_tui.screens.belief import BeliefScreen
+
+            self.app.push_screen(BeliefScreen(*frame.belief), lambda by: self.action_page(by or 0))
         if frame.running:
             self._watchdog.resume()
         if self.is_active or not frame.running:
@@ -99,7 +103,8 @@ class MainScreen(Screen[None]):
             old = self.frame.canvas
             canvas = Canvas(old.width, old.height, old.palette)
             canvas.paste(old, 0, 0)
-            note = f" Working for {runner.busy_for:.0f} s… space stops it"
+            first = "" if runner.session.run.compiled else " (and compiling, which is done once)"
+            note = f" Working for {runner.busy_for:.0f} s{first}… space stops it"
             canvas.text(0, old.height - 1, note.ljust(old.width), old.palette.agent, bold=True)
             self.picture.show(canvas)
 
@@ -269,28 +274,10 @@ class MainScreen(Screen[None]):
     # More.
 
     def action_page(self, by: int) -> None:
-        def turn(session: Session) -> None:
-            session.turn_page(by)
-            if session.lesson and session.lesson.pages[session.page].screen == "belief" and by > 0:
-                self._from_runner(lambda _: self.action_belief())(None)
-
-        self.press(turn)
+        self.press(lambda session: session.turn_page(by))
 
     def action_belief(self) -> None:
-        from mbrl_engine.belief import Belief
-        from mbrl_tui.screens.belief import BeliefScreen
-
-        def show(found: tuple[Belief | None, str]) -> None:
-            if self.is_active:
-                self.app.push_screen(BeliefScreen(*found))
-
-        def read(session: Session) -> None:
-            view = View(session)
-            s, a = view.selected, view.selected_action
-            belief = None if view.world.terminal[s] else Belief.about(view.run, s, a)
-            self._from_runner(show)((belief, view.pair(s, a)))
-
-        self.press(read)
+        self.press(Session.ask_for_belief)
 
     async def action_compare(self) -> None:
         from mbrl_tui.screens.compare import CompareScreen

@@ -1,0 +1,256 @@
+"""The main screen's drawing, with no terminal: a session in, lines of text out."""
+
+import random
+import re
+
+import pytest
+
+from mbrl_engine.errors import InputError
+from mbrl_engine.methods import NAMED, Method
+from mbrl_engine.run import Move, Run
+from mbrl_engine.timeline import Timeline
+from mbrl_engine.world import World
+from mbrl_engine.worlds import WORLDS
+from mbrl_tui.draw.ascii import to_ascii
+from mbrl_tui.draw.canvas import Canvas
+from mbrl_tui.draw.palette import DARK
+from mbrl_tui.panes.layout import paint
+from mbrl_tui.session import PLOTS, Session
+from mbrl_tui.view import View
+
+SIZES = (60, 18), (80, 24), (120, 40), (200, 60)
+CHEAP = {
+    "posterior": "posterior:tol=0.5",
+    "psrl": "psrl:tol=0.5",
+    "bamcp": "bamcp:simulations=5,horizon=4",
+    "bayes-exact": "bayes-exact:horizon=1",
+    "mbie": "mbie:tol=0.5",
+}
+# The chapter's eight steps on the trail: state, action, reward, next state.
+LOG = (
+    (0, 1, 0, 0), (0, 1, 0, 1), (1, 1, 0, 1), (1, 1, 0, 2),
+    (2, 0, 0, 1), (1, 0, 0, 0), (0, 0, 0.05, 0), (0, 1, 0, 1),
+)  # fmt: skip
+
+
+def session_on(world="hex", method="sweeping"):
+    return Session(Timeline(Run(world, method)))
+
+
+def after_the_log(method):
+    session = session_on("trail", method)
+    for s, a, reward, s2 in LOG:
+        session.take(Move(a, s, reward, s2))
+    return session
+
+
+def panes(session, size=(120, 40)):
+    """Each pane's text, and the whole screen's."""
+    canvas = Canvas(*size, DARK)
+    areas = paint(canvas, View(session))
+    lines = canvas.lines()
+    found = {
+        name: "\n".join(line[x : x + width] for line in lines[y : y + height])
+        for name, (x, y, width, height) in areas.items()
+    }
+    return {**found, "screen": "\n".join(lines)}
+
+
+def words(text):
+    return " ".join(text.split())
+
+
+@pytest.mark.parametrize("size", SIZES[1:])
+@pytest.mark.parametrize("world", WORLDS)
+def test_every_pane_is_titled_and_filled(world, size):
+    session = session_on(world)
+    for steps in (0, 30):
+        session.timeline.seek(steps)
+        shown = panes(session, size)
+        for name in ("World", "Counts", "Priority queue", "Values", "Why"):
+            assert re.search(rf"─[ \[]{name}[ \]]", shown["screen"])
+            assert shown[name].strip()
+        assert f"step {steps} " in shown["screen"]
+        assert "paused" in shown["screen"]
+        assert "?" not in to_ascii(shown["screen"].replace("?", ""))
+
+
+def random_key(session, rng):
+    world = session.run.world
+    moves = Timeline.tick, Timeline.tick, Timeline.step, Timeline.tick_back, Timeline.step_back
+    return rng.choice(
+        [
+            *[lambda: session.move(rng.choice(moves))] * 6,
+            lambda: session.select(rng.randrange(world.n_states)),
+            lambda: session.select(None),
+            lambda: session.select_action(View(session).selected_action, 1),
+            lambda: session.take(Move(rng.randrange(world.n_actions))),
+            lambda: session.next_plot(1),
+            lambda: session.next_pane(1),
+            session.toggle_truth,
+            session.toggle_zoom,
+        ]
+    )
+
+
+@pytest.mark.parametrize("method", NAMED)
+@pytest.mark.parametrize("world", ["hex", "trail", "bandit", "maze", "421"])
+def test_any_keys_at_any_size_leave_a_whole_screen(world, method):
+    if world in ("421", "maze") and method == "posterior":
+        method = "posterior:prior=1/S,every=5,tol=5"
+    session, rng = session_on(world, CHEAP.get(method, method)), random.Random(world + method)
+    for _ in range(40 if world != "421" else 12):
+        try:
+            random_key(session, rng)()
+        except InputError as error:
+            assert "offer" in str(error)
+        shown = panes(session, rng.choice(SIZES))
+        assert all(text.strip() for text in shown.values())
+        assert f"step {session.run.steps} " in shown["screen"]
+        assert not re.search(r"\bnan\b", shown["screen"])
+
+
+def test_counts_show_the_chapters_estimate():
+    session = after_the_log("egreedy")
+    session.select(0)
+    session.pinned_action = 1
+    counts = panes(session)["Counts"]
+    assert re.search(r"▸0 +1 +3 ", counts)
+    assert re.search(r"→ 1 +2 0\.67", counts)
+    assert re.search(r"→ 0 +1 0\.33", counts)
+
+
+def test_counts_mark_what_rmax_calls_unknown_and_why_gives_its_worth():
+    session = after_the_log("rmax:m=3")
+    session.select(0)
+    shown = panes(session)
+    assert re.search(r"▸0 +1\? +3 ", shown["Counts"])
+    assert re.search(r"Q +20\.00 +19\.00", shown["Counts"])
+    assert "Q(0, back) = V_max = 20.00, as it is still unknown (1 of 3 tries)" in shown["Why"]
+
+
+def test_why_follows_a_step_phase_by_phase():
+    session = after_the_log("rmax:m=3")
+    session.timeline.seek(7, 1)
+    assert "climb in 0: given by hand" in panes(session)["Why"]
+    session.timeline.tick()
+    assert "climb from 0 leads to 1, reward 0.00" in panes(session)["Why"]
+    session.timeline.tick()
+    why = panes(session)["Why"]
+    assert "N(0, climb, 1) = 2 of N(0, climb) = 3" in why
+    assert "now known" in why
+    assert "T = 2/3 = 0.67" in why
+
+
+def test_why_gives_the_posterior_mean_with_its_prior():
+    session = after_the_log("dyna:model=bayes")
+    session.timeline.seek(3, 3)
+    assert "T = (1+1)/(2+6) = 0.25" in panes(session)["Why"]
+
+
+def test_a_backup_shows_its_equation_its_pop_and_its_pushes():
+    session = session_on("trail")
+    session.take(Move(1, 2, 0, 3))
+    session.take(Move(1, 2, 0, 2))
+    session.take(Move(1, 3, 2.0, 4))
+    session.timeline.seek(2, 4)
+    shown = panes(session)
+    assert "U(3) 0.00 → 2.00 (+2.00)" in shown["Why"]
+    assert "Q(3, climb) = 2.00 + 0.95 × (1.00×0.00 4) = 2.00" in shown["Why"]
+    assert "2 0.50×2.00 = 1.00" in shown["Why"]
+    assert "popped 3" in shown["Priority queue"]
+    assert re.search(r"\+2 +1\.00 █+ +from 3", shown["Priority queue"])
+
+
+def test_the_queue_is_in_order():
+    session = session_on()
+    session.timeline.seek(300)
+    priorities = [float(line.split()[1]) for line in panes(session)["Priority queue"].splitlines()]
+    assert len(priorities) > 3
+    assert priorities == sorted(priorities, reverse=True)
+
+
+@pytest.mark.parametrize(
+    ("method", "expected"),
+    [
+        ("egreedy", "largest change by sweep"),
+        ("dyna", "6 backups"),
+        ("bamcp:simulations=20,horizon=5", "visits"),
+        ("bayes-exact:horizon=2", "beliefs"),
+    ],
+)
+def test_the_queue_pane_shows_what_other_planners_did(method, expected):
+    session = session_on("trail", method)
+    session.timeline.seek(5)
+    assert expected in panes(session)["Priority queue"]
+
+
+@pytest.mark.parametrize("act", ["mean", "sample"])
+def test_the_status_line_says_how_sampling_acts(act):
+    session = session_on("trail", f"posterior:act={act}")
+    assert f"act={act}" in panes(session, (80, 24))["screen"].splitlines()[0]
+
+
+def test_reaching_the_cap_of_sweeps_is_not_shown_as_converged():
+    session = session_on("bandit:arms=1,gamma=0.99999", "egreedy")
+    session.timeline.step()
+    shown = panes(session)
+    assert "not converged in 10,000 sweeps" in shown["Priority queue"]
+    assert "not converged" in shown["Why"]
+
+
+@pytest.mark.parametrize("plot", PLOTS)
+def test_each_plot_has_a_legend_axes_and_a_curve(plot):
+    session = session_on()
+    session.timeline.seek(200)
+    session.plot = plot
+    legend, *rows, axis = panes(session)["Values"].splitlines()
+    assert re.search(r"[a-zU]", legend)
+    assert "step" in axis
+    assert "200" in axis
+    assert any(re.search("[\u2801-\u28ff]", row) for row in rows)
+
+
+def test_the_trace_under_the_trail_follows_a_rewind():
+    session = session_on("trail", "rmax")
+    session.timeline.seek(30)
+    before = panes(session)["World"]
+    session.timeline.seek(90)
+    assert panes(session)["World"] != before
+    session.timeline.seek(30)
+    assert panes(session)["World"] == before
+    assert "position" in before
+
+
+def test_the_truth_is_shown_only_when_asked_for():
+    session = after_the_log("egreedy")
+    session.select(0)
+    session.pinned_action = 1
+    assert "0.35" not in panes(session)["Counts"]
+    session.toggle_truth()
+    assert re.search(r"→ 1 +2 0\.67 0\.35", panes(session)["Counts"])
+
+
+def test_names_are_text_and_not_markup_or_escapes():
+    world = World.from_outcomes(
+        [0, 1], [0, 0], [1, 0], [1, 1], [1, 0],
+        states=["[bold]x[/]", "\x1b[31m日本"], actions=["\x07go"], gamma=0.9,
+    )  # fmt: skip
+    session = session_on(world)
+    session.timeline.seek(4)
+    screen = panes(session)["screen"]
+    assert "[bold]x[/]" in screen
+    assert "\\x1b[31m日本" in screen
+    assert not re.search("[\x00-\x09\x0b-\x1f]", screen)
+
+
+def test_a_switch_keeps_the_counts_and_says_so():
+    session = after_the_log("egreedy")
+    session.switch(Method.parse("rmax:m=3"))
+    shown = panes(session)
+    assert "The counts are kept" in words(shown["Why"])
+    assert re.search(r"0 +1\? +3 ", shown["Counts"])
+
+
+def test_a_small_window_says_so():
+    assert "too small" in words(panes(session_on(), (40, 10))["screen"])
