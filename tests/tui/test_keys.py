@@ -299,11 +299,11 @@ async def test_each_lesson_plays_to_its_end_with_its_whole_caption_at_80x24(less
     async with using(size=(80, 24)) as user:
         await user.press("L")
         await user.enter(lesson.name)
-        await user.is_back()
         for number, page in enumerate(lesson.pages, 1):
             if page.screen:
                 await user.is_on("BeliefScreen")
                 await user.press("escape")
+            await user.is_back()
             await user.sees(f"{number} of {len(lesson.pages)}")
             shown = " ".join(user.screen.replace("│", " ").split())
             assert " ".join(user.session.caption.split()) in shown
@@ -360,18 +360,24 @@ async def test_help_names_every_key(key):
         ("ctrl+p", "rmax:m=3", "rmax m=3"),
         ("ctrl+p", "grid:size=3", "grid:size=3 · gamma"),
         ("colon", "one step forward", "step 1 "),
-        ("colon", "m=[/]", "belongs to the rmax model"),
     ],
 )
 async def test_the_palette_runs_commands_and_takes_the_notation(key, typed, expected):
     async with using() as user:
         await user.press(key)
-        await user.is_on("CommandPalette")
-        user.app.focused.value = typed
-        options = user.app.screen.query_one("CommandList")
-        await user.until(lambda: 0 < options.option_count < 20 and options.highlighted == 0)
-        await user.press("enter")
+        await user.enter(typed)
         await user.sees(expected)
+
+
+async def test_the_palette_opens_dialogs_and_explains_a_mistake():
+    async with using() as user:
+        await user.press("ctrl+p")
+        await user.enter("m=[/]")
+        await user.is_told("belongs to the rmax model")
+        await user.enter("step go")
+        await user.is_on("Form")
+        await user.enter("7")
+        await user.sees("step 7 ")
 
 
 async def test_a_long_step_can_be_stopped(monkeypatch):
@@ -380,6 +386,6 @@ async def test_a_long_step_can_be_stopped(monkeypatch):
         await user.pilot.press("n")
         await user.sees("Working for")
         await user.pilot.press("space")
-        await user.sees("Stopped at the start of the step")
+        await user.sees("Stopped at the start of a step")
         assert user.position == (0, 0)
         assert not user.session.running

@@ -190,7 +190,7 @@ class Runner:
             raise
         except Interrupted:
             self.interruptions += 1
-            problem = "Stopped at the start of the step."
+            problem = "Stopped at the start of a step."
         except MemoryError:
             problem = "That needs more memory than is free."
         except Exception as error:

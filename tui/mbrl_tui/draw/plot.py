@@ -35,6 +35,7 @@ class Plot:
     log_y: bool = False
     x_range: tuple[float, float] | None = None
     y_range: tuple[float, float] | None = None
+    marks_peaks: bool = False  # put each line's marker at its highest point
     y_names: Callable[[int], str] | None = None  # for a y that is a whole number with a name
 
 
@@ -100,6 +101,8 @@ def draw_plot(canvas: Canvas, plot: Plot) -> None:
         columns = np.flatnonzero(own.any(axis=0))
         if markers[i] and len(columns):
             column = columns[int(len(columns) * (1 - (i + 0.5) / (len(markers) + 3))) - 1]
+            if plot.marks_peaks:
+                column = round(x[np.nanargmax(series.y)] * (2 * shape[1] - 1)) // 2
             marks.append((int(column), int(own[:, column].argmax()), markers[i], colours[i]))
     for row, line in enumerate(
         zip(_BRAILLE[bits].tolist(), inks.tolist(), papers.tolist(), strict=True)

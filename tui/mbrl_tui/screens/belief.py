@@ -136,7 +136,7 @@ class BeliefScreen(Screen[int]):
             canvas.text(names + 3, i + 1, f"{count:>7} {belief.mean[i]:.2f}", bold=chosen)
             for n, sample in enumerate(samples):
                 x = canvas.text(left + n * each, i + 1, f"{sample[i]:.2f}")
-                canvas.text(x, i + 1, bar(sample[i], each - 5), ink)
+                canvas.text(x + 1, i + 1, bar(round(sample[i], 2), each - 6), ink)
 
 
 def _marginals(belief: Belief) -> Plot:
@@ -145,4 +145,11 @@ def _marginals(belief: Belief) -> Plot:
     series = [Series(name, x, belief.density(i, x)) for i, name in enumerate(belief.names)]
     inner = (x > 0.02) & (x < 0.98)  # a density may run off to infinity at either end
     top = max(float(np.asarray(line.y)[inner].max()) for line in series)
-    return Plot(series, "probability", "density", x_range=(0, 1), y_range=(0, 1.1 * max(top, 1)))
+    return Plot(
+        series,
+        "probability",
+        "density",
+        x_range=(0, 1),
+        y_range=(0, 1.1 * max(top, 1)),
+        marks_peaks=True,
+    )

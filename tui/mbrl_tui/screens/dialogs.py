@@ -1,4 +1,4 @@
-"""The dialogs: pick from a list, fill in a form, or confirm. A refusal shows where it was typed."""
+"""The dialogs: pick from a list, fill in a form, or confirm. A refusal shows in the dialog."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
@@ -112,7 +112,8 @@ class Picker(Dialog):
     DEFAULT_CSS = """
     Picker OptionList { height: auto; background: $surface; text-wrap: nowrap;
         text-overflow: ellipsis; scrollbar-size-vertical: 1; }
-    Picker OptionList > .option-list--option-highlighted { color: $background; background: $accent; }
+    Picker OptionList > .option-list--option-highlighted {
+        color: $background; background: $accent; }
     """
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("up", "highlight(-1)", priority=True),
@@ -172,7 +173,7 @@ class Picker(Dialog):
             return fits.index(True)
 
         self._shown = sorted((choice for choice in self._choices if rank(choice) < 3), key=rank)
-        width = min(max((len(c.label or c.value) for c in self._choices), default=0), 40) + 2
+        width = min(max((len(c.label or c.value) for c in self._choices), default=0), 52) + 2
         self._list.set_options(
             Text.assemble(plain(f"{c.label or c.value}  ".ljust(width), "bold"), plain(c.note))
             for c in self._shown

@@ -36,8 +36,9 @@ async def perform(runner: Runner, job: Callable[[Session], T]) -> T:
 class Edit:
     """Makes sure that no future is dropped before the user has been told of it."""
 
-    def __init__(self, session: Session) -> None:
-        self.warning = session.branching
+    def __init__(self, session: Session, told: bool = True) -> None:
+        """`told` is whether the dialog shows `warning` from the start."""
+        self.warning = session.branching if told else ""
 
     def allow(self, session: Session) -> None:
         if not self.warning and session.branching:
@@ -45,11 +46,14 @@ class Edit:
             raise InputError(f"{self.warning} Press enter again to go ahead.")
 
 
-def read_method(text: str, current: Method) -> Method:
-    """A whole method, or bare settings such as `m=3` to change in the current one."""
+def switch_method(session: Session, text: str, edit: Edit) -> None:
+    """To a whole method, or by bare settings such as `m=3`, which change the current one."""
     if "=" in text.partition(":")[0]:
-        return current.changed(spec.split(f":{text}")[1])
-    return Method.parse(text)
+        method = session.run.method.changed(spec.split(f":{text}")[1])
+    else:
+        method = Method.parse(text)
+    edit.allow(session)
+    session.switch(method)
 
 
 def method_picker(runner: Runner) -> Picker:
@@ -60,15 +64,10 @@ def method_picker(runner: Runner) -> Picker:
             needs = f",model={kind.needs}" if kind.needs not in (None, current.model.name) else ""
             choices.append(Choice(f"{role}={name}{needs}", kind.summary, f"{role}={name}"))
 
-    def switch(session: Session, text: str) -> None:
-        method = read_method(text, session.run.method)
-        edit.allow(session)
-        session.switch(method)
-
     return Picker(
         f"Method: now {current}",
         choices,
-        lambda text: perform(runner, lambda session: switch(session, text)),
+        lambda text: perform(runner, lambda session: switch_method(session, text, edit)),
         "a method, one part, or rmax:m=3. The experience is kept.",
         edit.warning,
         current.name,

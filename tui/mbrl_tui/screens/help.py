@@ -77,6 +77,6 @@ def _keys(groups: list[str]) -> list[Line]:
     lines: list[Line] = []
     for group in groups:
         lines.append([Span(group, bold=True)])
-        lines += [[Span(f"{key.label:<5} ", "accent", True), key.meaning] for key in GROUPS[group]]
+        lines += [[Span(f"{key.label:<6} ", "accent", True), key.meaning] for key in GROUPS[group]]
         lines.append([])
     return lines

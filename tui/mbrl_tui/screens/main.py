@@ -1,9 +1,10 @@
 """The main screen. Each key becomes a job for the runner, or opens a dialog that makes one.
 
-Dialogs are imported when first opened, to keep them out of the way of the first frame.
+Dialogs are imported after the first frame, to keep them out of its way.
 """
 
 from collections.abc import Callable
+from importlib import import_module
 from typing import TYPE_CHECKING, Any, ClassVar, cast
 
 from textual import events
@@ -19,7 +20,7 @@ from mbrl_tui.draw.canvas import Canvas
 from mbrl_tui.draw.worlds import neighbour
 from mbrl_tui.keys import DIRECTIONS, KEYS
 from mbrl_tui.runner import Frame, Runner
-from mbrl_tui.session import PANES, Session
+from mbrl_tui.session import PANES, Notice, Session
 from mbrl_tui.view import View
 from mbrl_tui.widgets import Picture, palette_of
 
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
     from mbrl_tui.app import Simulator
 
 _LONG = 0.25  # seconds: work that takes longer says so, and space interrupts it
+_SETTLED = 0.3  # seconds after the start
 _BEHIND_A_DIALOG = 0.5  # seconds between frames
 
 
@@ -62,6 +64,7 @@ class MainScreen(Screen[None]):
         self._watchdog = self.set_interval(0.1, self._watch, pause=True)
         self.resized()
         self.runner.start()
+        self.set_timer(_SETTLED, lambda: self.run_worker(_import_dialogs, thread=True))
 
     def on_unmount(self) -> None:
         self.runner.stop()
@@ -129,6 +132,7 @@ class MainScreen(Screen[None]):
             self._halting = False
             if stuck or runner.interruptions > interruptions:
                 session.pause()
+                session.notice = Notice("Stopped at the start of a step.")
             else:
                 session.toggle_running()
 
@@ -158,27 +162,17 @@ class MainScreen(Screen[None]):
     # Change.
 
     def action_take(self, action: int) -> None:
-        self._edit(lambda session: session.take(Move(action)))
-
-    def switch_method(self, text: str) -> None:
-        from mbrl_tui.screens.forms import read_method
-
-        self._edit(lambda session: session.switch(read_method(text, session.run.method)))
-
-    def switch_world(self, text: str) -> None:
-        self.press(lambda session: session.start(session.load_world(text)))
-
-    def _edit(self, job: Callable[[Session], object]) -> None:
-        """Do a job that drops any future, asking first if there is one."""
+        def take(session: Session) -> None:
+            session.take(Move(action))
 
         def confirm(warning: str) -> None:
             from mbrl_tui.screens.dialogs import Confirm
 
             if self.is_active:
                 dialog = Confirm("Branch from here?", warning)
-                self.app.push_screen(dialog, lambda yes: self.press(job) if yes else None)
+                self.app.push_screen(dialog, lambda yes: self.press(take) if yes else None)
 
-        self.press(lambda s: self._from_runner(confirm)(s.branching) if s.branching else job(s))
+        self.press(lambda s: self._from_runner(confirm)(s.branching) if s.branching else take(s))
 
     def action_restart(self, seed_step: int) -> None:
         self.press(lambda session: session.start(seed=session.run.seed + seed_step))
@@ -291,7 +285,7 @@ class MainScreen(Screen[None]):
         screen = CompareScreen(run.world, run.method, run.seed, self.simulator.jobs)
         await self.app.push_screen(screen, debug)
 
-    def show_figure(self, name: str) -> None:
+    def action_figure(self, name: str) -> None:
         from mbrl_tui.screens.compare import FigureScreen
 
         self.press(Session.pause)
@@ -303,12 +297,15 @@ class MainScreen(Screen[None]):
         await self.app.push_screen(HelpScreen())
 
     async def action_palette(self) -> None:
-        from textual.command import CommandPalette
+        from mbrl_tui.screens.palette import palette
 
-        from mbrl_tui.screens.palette import Commands
+        chosen: list[str] = []
 
-        hint = "Any command, or a world or method such as rmax:m=3"
-        await self.app.push_screen(CommandPalette([Commands], placeholder=hint))
+        async def closed(applied: bool | None) -> None:
+            for action in chosen:
+                await self.run_action(action)
+
+        await self.app.push_screen(palette(self.runner, chosen.append), closed)
 
     def action_quit(self) -> None:
         self.app.exit()
@@ -318,6 +315,11 @@ class MainScreen(Screen[None]):
             self.action_run()
         else:
             self.app.exit()
+
+
+def _import_dialogs() -> None:
+    for name in ("files", "forms", "palette", "belief", "help"):
+        import_module(f"{__package__}.{name}")
 
 
 def _crash(error: Exception) -> None:

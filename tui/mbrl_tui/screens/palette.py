@@ -1,49 +1,34 @@
 """The command palette: every key's action, and any world or method in the usual notation."""
 
-from collections.abc import Callable, Iterator
-from functools import partial
-from typing import TYPE_CHECKING, cast
+from collections.abc import Callable
 
-from textual.command import DiscoveryHit, Hit, Hits, Provider
-
+from mbrl_engine.errors import InputError
 from mbrl_engine.methods import NAMED
 from mbrl_engine.worlds import WORLDS
 from mbrl_tui.keys import FIGURES, KEYS
-from mbrl_tui.screens.dialogs import plain
+from mbrl_tui.runner import Runner
+from mbrl_tui.screens.dialogs import Choice, Picker
+from mbrl_tui.screens.forms import Edit, perform, switch_method
 
-if TYPE_CHECKING:
-    from mbrl_tui.screens.main import MainScreen
 
+def palette(runner: Runner, afterwards: Callable[[str], object]) -> Picker:
+    """`afterwards` gets the main screen's action to run once the palette has closed."""
+    commands = [Choice(key.action, key.label, key.meaning) for key in KEYS if key.action]
+    commands += [Choice(f"figure({name!r})", "", f"Reproduce {f}") for name, f in FIGURES.items()]
+    named = [Choice(name, "", f"World {name}") for name in WORLDS]
+    named += [Choice(name, "", f"Method {name}") for name in NAMED]
+    edit = Edit(runner.session, told=False)
 
-class Commands(Provider):
-    @property
-    def _main(self) -> "MainScreen":
-        return cast("MainScreen", self.screen)
+    async def apply(text: str) -> None:
+        name = text.partition(":")[0].strip().lower()
+        if text in [command.value for command in commands]:
+            afterwards(text)
+        elif name in (*WORLDS, "gym"):
+            await perform(runner, lambda session: session.start(session.load_world(text)))
+        elif name in NAMED or "=" in text:
+            await perform(runner, lambda session: switch_method(session, text, edit))
+        else:
+            raise InputError("no command, world or method is called that")
 
-    def _all(self) -> Iterator[tuple[str, Callable[[], object]]]:
-        main = self._main
-        for key in KEYS:
-            if key.action and key.action != "palette":
-                yield f"{key.meaning} ({key.label})", partial(main.run_action, key.action)
-        for name, title in FIGURES.items():
-            yield f"Reproduce {title}", partial(main.show_figure, name)
-        for name in WORLDS:
-            yield f"World {name}", partial(main.switch_world, name)
-        for name in NAMED:
-            yield f"Method {name}", partial(main.switch_method, name)
-
-    async def discover(self) -> Hits:
-        for text, command in self._all():
-            yield DiscoveryHit(plain(text), command, text)
-
-    async def search(self, query: str) -> Hits:
-        typed, main = query.strip(), self._main
-        name = typed.partition(":")[0].lower()
-        if ":" in typed and name in (*WORLDS, "gym"):
-            yield Hit(1e6, plain(f"World {typed}"), partial(main.switch_world, typed), typed)
-        elif "=" in typed:
-            yield Hit(1e6, plain(f"Method {typed}"), partial(main.switch_method, typed), typed)
-        matcher = self.matcher(typed)
-        for text, command in self._all():
-            if score := matcher.match(text):
-                yield Hit(score, plain(text), command, text)
+    hint = "any command, or a world or a method such as rmax:m=3"
+    return Picker("Commands", [*commands, *named], apply, hint)
