@@ -153,8 +153,8 @@ def _outcomes(view: View, width: int) -> list[Line]:
     reward = f" R {figure(estimate.reward)}"
     if view.learner.table.weight[s, a] == 0 and view.learner.model.start_value:
         reward = " is V_max"
-    if shows_truth:
-        reward += f"/{figure(world.mean_reward[s, a])}"
+    elif shows_truth:
+        reward += f" ({figure(world.mean_reward[s, a])})"
     name_width = max(min(width - 11 - 5 * shows_truth, 22), 1)
     pair = shorten(short_action(view.action(a)), max(name_width - len(reward), 3))
     heading = [

@@ -19,7 +19,8 @@ def equation(moment: Moment, terms: Lookahead, most: int) -> Line:
     if not (terms.terms or terms.spread):
         if moment.learner.model.start_value == 0:
             return [*line, result, ", as it has never been tried"]
-        tries = f"{terms.tries:.0f} of {moment.learner.known_at:.0f} tries"
+        known_at = moment.learner.known_at
+        tries = f"{terms.tries:.0f} of {known_at:.0f} tries" if known_at > 1 else "never tried"
         return [*line, "V_max = ", result, f", as it is still unknown ({tries})"]
     named, rest = terms.terms[:most], terms.terms[most:]
     products = [(term.probability, term.value, moment.state(term.next_state)) for term in named]

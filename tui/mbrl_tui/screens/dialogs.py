@@ -164,13 +164,9 @@ class Picker(Dialog):
 
         def rank(choice: Choice) -> int:
             name = (choice.label or choice.value).lower()
-            fits = (
-                typed in (name, choice.value.lower()),
-                name.startswith(typed),
-                typed in name,
-                True,
-            )
-            return fits.index(True)
+            if typed in (name, choice.value.lower()):
+                return 0
+            return 1 if name.startswith(typed) else 3 - all(word in name for word in typed.split())
 
         self._shown = sorted((choice for choice in self._choices if rank(choice) < 3), key=rank)
         width = min(max((len(c.label or c.value) for c in self._choices), default=0), 52) + 2

@@ -1,0 +1,39 @@
+"""The real command, on a real pseudo-terminal, from outside the checkout."""
+
+import re
+
+from terminal import APP, Terminal
+
+
+def test_space_learns_hex_world_and_the_next_launch_offers_the_run(tmp_path):
+    with Terminal(APP, (120, 40), cwd=tmp_path) as terminal:
+        terminal.wait_for(re.compile("step 0 .*paused"))
+        assert all(title in terminal.text() for title in ("World", "Counts", "Priority queue"))
+        terminal.send("vv++++")
+        terminal.press("space", re.compile(r"step \d{5}.*running"), timeout=120)
+        terminal.press("space", "paused")
+        terminal.sleep(0.3)
+        learned, best = map(
+            float, terminal.wait_for(re.compile(r"policy (\S+) .* best (\S+)")).groups()
+        )
+        assert best == 4.53
+        assert learned > 4
+        step = terminal.wait_for(re.compile(r"step \d+ "))[0]
+        terminal.press("q")
+        assert terminal.wait_for_exit() == 0
+    with Terminal(APP, (80, 24), cwd=tmp_path) as terminal:
+        terminal.wait_for("u resumes your last run")
+        terminal.press("u", step)
+
+
+def test_keys_typed_ahead_reach_the_dialog_that_they_follow(tmp_path):
+    with Terminal([*APP, "trail"], cwd=tmp_path) as terminal:
+        terminal.wait_for("step 0 ")
+        terminal.send("mrmax:m=12\r")
+        terminal.wait_for(re.compile("rmax m=12 .*step 0 "))
+
+
+def test_a_wrong_name_is_one_line_and_status_2():
+    with Terminal([*APP, "trial"]) as terminal:
+        assert terminal.wait_for_exit() == 2
+        assert terminal.text().strip() == "Error: unknown world 'trial'; did you mean 'trail'?"
