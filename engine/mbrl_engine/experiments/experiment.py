@@ -79,6 +79,8 @@ def mean(values: Floats | Ints) -> float:
 class Experiment:
     """Checked and ready to `run`. Its `results` hold the finished runs at any moment."""
 
+    trial = Learning
+
     def __init__(
         self,
         world: str | os.PathLike[str] | World,
@@ -106,7 +108,7 @@ class Experiment:
         self.gathering = Gathering([self._trial(method) for method in self.methods])
 
     def _trial(self, method: str) -> Learning:
-        return Learning(
+        return self.trial(
             world=self.world,
             methods=(method,),
             seeds=range(self.seed, self.seed + self.runs),

@@ -9,6 +9,7 @@ import numpy as np
 
 from mbrl_engine.arrays import Floats, Ints
 from mbrl_engine.experiments.trial import Bench, Trial
+from mbrl_engine.run import Run
 
 COLUMNS = ("total", "late", "steps", "backups", "capped", "policy_value")
 POINTS = 100  # on a curve, after its start
@@ -49,6 +50,9 @@ class Learning(Trial):
         curve = row[self.kept :] = run.curve(self.marks, episodes=self.by_episode)
         seconds = time.perf_counter() - began
         late = (curve[-1] - curve[self._late_mark]) / (self.length - late_start(self.length))
-        worth = bench.judge.worth(run.policy) if self.scored else math.nan
-        row[: self.kept] = curve[-1], late, run.steps, run.backups, run.capped, worth
+        self.score(bench, run, late, row)
         return seconds
+
+    def score(self, bench: Bench, run: Run, late: float, row: Floats) -> None:
+        worth = bench.judge.worth(run.policy) if self.scored else math.nan
+        row[: self.kept] = run.total_reward, late, run.steps, run.backups, run.capped, worth

@@ -1,21 +1,19 @@
 """A few methods in one world, from one seed, stepping and rewinding together."""
 
-import math
 import time
 from collections.abc import Sequence
 
 import numpy as np
 
-from mbrl_engine.counts import transitions
 from mbrl_engine.curves import Curve, Curves
 from mbrl_engine.errors import InputError
+from mbrl_engine.experiments.lag import lag
 from mbrl_engine.methods import Method
 from mbrl_engine.run import Run
 from mbrl_engine.timeline import Interrupted, Timeline
 from mbrl_engine.world import World
 
 FEWEST, MOST = 2, 4
-_LAG_WORK = 5_000_000  # transitions visited in solving one model
 
 
 def on_identical_experience(method: Method) -> Method:
@@ -65,22 +63,7 @@ class Race:
 
 class RaceCurves(Curves):
     def lag(self) -> Curve:
-        return self._of_runs("lag", lag)
-
-
-def lag(run: Run) -> float:
-    """The mean distance of U from the exact solution of the run's own model, as in Figure 5.
-
-    It is NaN where solving the model would take too long.
-    """
-    world, table, U = run.world, run.learner.table, run.learner.U
-    s, a, s2, times = transitions(run.learner.counts)
-    pair, chance = s.astype(np.int64) * world.n_actions + a, times * table.weight[s, a]
-    tolerance, exact = 1e-9 * (1 + np.abs(U).max()), U
-    for _ in range(_LAG_WORK // (len(s) + table.reward.size + 2000)):
-        ahead = np.bincount(pair, chance * exact[s2], table.reward.size).reshape(table.reward.shape)
-        q = table.reward + table.gamma * (ahead + table.spread * exact.mean())
-        before, exact = exact, np.minimum(q.max(axis=1), table.ceiling)
-        if np.abs(exact - before).max() <= tolerance:
-            return float(np.abs(exact - U)[~world.terminal].mean())
-    return math.nan
+        """The mean so far, since the lag itself leaps at every surprise."""
+        steps, lags = self._of_runs("lag", lag)
+        known = ~np.isnan(lags)
+        return Curve(steps[known], np.cumsum(lags[known]) / np.arange(1, known.sum() + 1))

@@ -43,17 +43,21 @@ class Tally:
 
     def __init__(self, trial: Trial) -> None:
         self.trial = trial
-        self.count = 0  # the runs that have finished
         self.learning = 0.0  # seconds, over all workers
         self.early: dict[int, Batch] = {}  # by first seed: batches that wait for those before
         self._sums = _Sums(0, *np.zeros((3, trial.width)))
         self._kept = np.empty((0, trial.kept))
         self._lock = threading.Lock()
 
+    @property
+    def count(self) -> int:
+        """How many runs have finished."""
+        with self._lock:
+            return self._sums.rows + sum(len(batch.seeds) for batch in self.early.values())
+
     def add(self, batch: Batch) -> None:
         with self._lock:
             self.early[batch.seeds.start] = batch
-            self.count += len(batch.seeds)
             self.learning += batch.learning
             while (following := self.trial.seeds.start + self._sums.rows) in self.early:
                 self._fold(self.early.pop(following).rows)
@@ -62,7 +66,7 @@ class Tally:
         """The seeds still to run. Those past a gap that a stop left are run again."""
         with self._lock:
             self.learning -= sum(batch.learning for batch in self.early.values())
-            self.early, self.count = {}, self._sums.rows
+            self.early = {}
         return self.trial.seeds[self.count :]
 
     def summary(self) -> Summary:

@@ -106,7 +106,7 @@ def _figure_4(title: str, summaries: Sequence[Summary]) -> Report:
         rows.append(Row(name, len(summary.seeds), cells))
     optimum = Curve(f"optimum {_optimum():.2f}", MARKS, [_optimum()] * len(MARKS))
     panels = [Panel("step", "", part, log_x=True) for part in (curves[:2], [curves[2], optimum])]
-    note = "model error: the sum over s' of |estimated T - true T|, averaged over the pairs tried."
+    note = "model error: the sum over s' of |estimated T - true T|, for a tried pair."
     return Report(title, panels, ("", *map("step {:,}".format, shown)), rows, CHAPTER_RUNS, [note])
 
 
@@ -121,10 +121,11 @@ def _figure_5(title: str, summaries: Sequence[Summary]) -> Report:
         rows.append(Row(name, len(summary.seeds), cells))
         curves.append(mean_curve(name, MARKS, summary, slice(first, first + len(MARKS))))
     panel = Panel("step", "lag", curves[1:], log_x=True, log_y=True)
-    headings = "planner", "lag at 100", "lag at 3,000", "backups", "policy at 1,000"
+    headings = "planner", "lag at 100", "lag at 3,000", "backups", "policy"
     note = (
         "lag: the mean distance of U from the exact solution of the current model, which is "
-        "full's. Rare runs lag far more than most, so ten runs tend to understate it."
+        "full's. Rare runs lag far more than most, so ten runs tend to understate it. "
+        "backups: for each step. policy: its true value at step 1,000."
     )
     return Report(title, [panel], headings, rows, CHAPTER_RUNS, [note])
 

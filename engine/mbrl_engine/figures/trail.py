@@ -79,7 +79,7 @@ def _table_3(title: str, summaries: Sequence[Summary]) -> Report:
     rows = list(map(_row, CHAPTER, summaries, CHAPTER.values()))
     best = exact(_best().curve[-1], "1701"), None, exact(_best().late, "0.857"), None
     columns = "method", "total", "learned", "last 500", "backups"
-    note = f"{LEARNED} The last two columns are for each step."
+    note = f"{LEARNED} last 500, backups: per step."
     return Report(title, [], columns, [*rows, Row("optimal", 0, best)], CHAPTER_RUNS, [note])
 
 

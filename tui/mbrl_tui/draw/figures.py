@@ -71,6 +71,6 @@ def figure_notes(reports: Sequence[Report]) -> Iterator[str]:
     read_off = any(cell.chapter.startswith("~") for cell in cells)
     yield "± and brackets: 95% intervals." + " ~: read off the chapter's plot." * read_off
     if any(cell.verdict == NOISE for cell in cells):
-        yield f"*: outside our interval, but no further than the chapter's {runs} runs can stray."
+        yield f"*: outside our interval, but within the noise of the chapter's {runs} runs."
     if any(cell.verdict == DIFFERS for cell in cells):
         yield f"!: further from ours than the noise of {runs} runs explains."

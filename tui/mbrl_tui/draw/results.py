@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from mbrl_engine.experiments import Experiment, Result
 from mbrl_engine.experiments.experiment import mean
 from mbrl_engine.experiments.intervals import margin
+from mbrl_engine.experiments.lag import lag_marks
 from mbrl_engine.experiments.learning import late_start
 from mbrl_tui.draw.palette import Palette
 from mbrl_tui.draw.plot import Plot, Series
@@ -69,18 +70,28 @@ def learned_means(experiment: Experiment) -> str:
     return f"over {experiment.best.bar:.4g} {article} {unit} in the last {last:,}"
 
 
-def banded(label: str, x: ArrayLike, y: ArrayLike, reach: ArrayLike) -> Series:
-    """A line with a band of `reach` on each side."""
-    return Series(label, x, y, band=(np.subtract(y, reach), np.add(y, reach)))
+def _banded(result: Result, marks: ArrayLike) -> Series:
+    """The mean curve, with its 95% confidence band."""
+    reach = margin(result.curve_stderr, result.runs)
+    return Series(
+        result.method, marks, result.curve, band=(result.curve - reach, result.curve + reach)
+    )
+
+
+def lag_range(series: Sequence[Series]) -> tuple[float, float]:
+    """Four powers of ten. A planner that is exact runs along the bottom edge."""
+    top = max(float(np.nanmax(line.y, initial=1e-3)) for line in series)
+    return top / 1e4, top
+
+
+def lags_plot(experiment: Experiment, results: Sequence[Result]) -> Plot:
+    series = [_banded(result, lag_marks(experiment.length)) for result in results]
+    return Plot(series, "step", "U's lag", log_x=True, log_y=True, y_range=lag_range(series))
 
 
 def curves_plot(experiment: Experiment, results: Sequence[Result], palette: Palette) -> Plot:
-    """Mean cumulative reward, with 95% confidence bands."""
     marks, best = experiment.marks, experiment.best.curve
-    series = [
-        banded(result.method, marks, result.curve, margin(result.curve_stderr, result.runs))
-        for result in results[:MOST_CURVES]
-    ]
+    series = [_banded(result, marks) for result in results[:MOST_CURVES]]
     if np.isfinite(best[1:]).any():
         series.append(Series("best", marks, best, palette.faint, dashed=True))
     return Plot(series, experiment.unit, "total reward")

@@ -8,15 +8,25 @@ import numpy as np
 
 from mbrl_engine.errors import InputError
 from mbrl_engine.experiments import Experiment, Result
+from mbrl_engine.experiments.lag import LagExperiment
 from mbrl_engine.methods import Method
 from mbrl_tui.draw.canvas import Canvas
 from mbrl_tui.draw.plot import draw_plot
 from mbrl_tui.draw.prose import Line, Span, write, write_paragraphs
-from mbrl_tui.draw.results import HEADER, best_row, curves_plot, figure, learned_means, result_row
+from mbrl_tui.draw.results import (
+    HEADER,
+    best_row,
+    curves_plot,
+    figure,
+    lags_plot,
+    learned_means,
+    result_row,
+)
 from mbrl_tui.screens.compare.gathering import GatheringBoard
 from mbrl_tui.screens.compare.live import Keys
 from mbrl_tui.screens.compare.parts import inset, mark_lane, write_status, write_table
 from mbrl_tui.screens.compare.setup import Setup
+from mbrl_tui.truth import SCORED
 
 PICKS = ("worst", "median", "best")
 
@@ -24,7 +34,10 @@ PICKS = ("worst", "median", "best")
 class ManyBoard(GatheringBoard):
     def __init__(self, setup: Setup, jobs: int | None) -> None:
         self.setup = setup
-        self.experiment = Experiment(
+        # On identical experience the rewards are identical too, and only the values differ.
+        same = setup.identical or setup.world.log is not None
+        self._lags = same and len(setup.world.reward) <= SCORED
+        self.experiment = (LagExperiment if self._lags else Experiment)(
             setup.world, setup.methods, steps=setup.steps, runs=setup.runs, seed=setup.seed
         )
         super().__init__(self.experiment.gathering, partial(self.experiment.run, jobs, None))
@@ -61,7 +74,10 @@ class ManyBoard(GatheringBoard):
             name, *cells = best_row(experiment)
             rows.append([Span(cell, "faint") for cell in (f"    {name}", *cells)])
         top = canvas.height - len(rows) - 4
-        plot = curves_plot(experiment, results, canvas.palette)
+        if self._lags:
+            plot = lags_plot(experiment, results)
+        else:
+            plot = curves_plot(experiment, results, canvas.palette)
         inset(canvas, 1, 1, canvas.width - 2, top - 1, partial(draw_plot, plot=plot))
         write_table(canvas, top, [f"    {HEADER[0]}", *HEADER[1:]], rows)
         for lane in range(len(results)):
@@ -78,7 +94,9 @@ class ManyBoard(GatheringBoard):
         if capped := sum(int(result.capped.sum()) for result in results):
             return [Span(f"Not converged: value iteration met its cap {capped:,} times.", "bad")]
         note = "± standard error; 95% bands"
-        if not math.isnan(self.experiment.best.bar):
+        if self._lags:
+            note += "; lag: from the exact solution of its own model"
+        elif not math.isnan(self.experiment.best.bar):
             note += f"; learned: {learned_means(self.experiment)}"
         return [Span(note, "faint")]
 

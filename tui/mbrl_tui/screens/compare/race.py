@@ -14,7 +14,7 @@ from mbrl_engine.run import SLICE
 from mbrl_tui.draw.canvas import Canvas, shorten
 from mbrl_tui.draw.plot import Plot, Series, draw_plot
 from mbrl_tui.draw.prose import Line, Span, width_of, write, write_paragraphs
-from mbrl_tui.draw.results import figure
+from mbrl_tui.draw.results import figure, lag_range
 from mbrl_tui.draw.worlds import draw_world
 from mbrl_tui.panes.layout import Area, _draw_frame
 from mbrl_tui.runner import FRAME
@@ -29,7 +29,7 @@ PLOTS = {
     "reward": "cumulative reward",
     "policy": "the policy's true value",
     "error": "mean distance of U from U*",
-    "lag": "U's lag behind its own model",
+    "lag": "U's lag behind its own model, mean so far",
     "backups": "backups a step",
 }
 _SPEEDS = [speed for speed in SPEEDS if not speed.by_tick]
@@ -196,8 +196,9 @@ class RaceBoard(Board):
         if self.plot == "policy" and best:
             level = [best.start_value] * 2
             series.append(Series(f"best {figure(level[0])}", [0, end], level, "faint", True))
-        logarithmic = self.plot in ("lag", "backups") and any(line.values.any() for line in lines)
-        draw_plot(canvas, Plot(series, x_range=(0, end), log_y=logarithmic))
+        logarithmic = self.plot in ("lag", "backups")
+        y_range = lag_range(series) if self.plot == "lag" else None
+        draw_plot(canvas, Plot(series, log_y=logarithmic, x_range=(0, end), y_range=y_range))
 
     def _notes(self) -> Line:
         runs = [lane.run for lane in self.race.lanes]
@@ -211,5 +212,5 @@ class RaceBoard(Board):
 
 def _series(label: str, curve: Curve, reference: bool = False) -> Series:
     """A curve, labelled with its latest value."""
-    latest = figure(curve.values[-1]) if len(curve.values) else ""
+    latest = figure(round(curve.values[-1], 5)) if len(curve.values) else ""
     return Series(f"{label} {latest}", *curve, "faint" if reference else None, reference)

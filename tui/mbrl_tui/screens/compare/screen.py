@@ -23,7 +23,7 @@ from mbrl_tui.keys import DIRECTIONS, Key
 from mbrl_tui.screens.compare.live import Board, LiveScreen
 from mbrl_tui.screens.compare.many import ManyBoard
 from mbrl_tui.screens.compare.race import RaceBoard
-from mbrl_tui.screens.compare.setup import Setup, match_up_choices
+from mbrl_tui.screens.compare.setup import MatchUp, Setup, match_up_choices
 from mbrl_tui.screens.dialogs import Dialog, Field, Form, Picker
 from mbrl_tui.screens.forms import STEP
 from mbrl_tui.truth import Truth
@@ -187,7 +187,7 @@ class CompareScreen(LiveScreen[tuple[Method, int] | None]):
             match_up_choices(self._own),
             lambda text: self._apply(lambda: start(text)),
             "pick a match-up, or type 2 to 4 methods: rmax:m=5 vs mbie",
-            current=" vs ".join(self.setup.names),
+            current=MatchUp("", " vs ".join(self.setup.names), self.setup.identical).text,
         )
         await self._ask(picker)
 

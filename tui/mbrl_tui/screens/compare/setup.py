@@ -18,7 +18,12 @@ class MatchUp(NamedTuple):
     methods: str
     identical: bool = False
 
+    @property
+    def text(self) -> str:
+        return f"{self.methods} {IDENTICAL}" if self.identical else self.methods
 
+
+IDENTICAL = "identical"  # among typed methods, this word asks for identical experience
 MATCH_UPS = (
     MatchUp("R-MAX's threshold", "rmax:m=3 vs rmax:m=10"),
     MatchUp("Ways to explore", "egreedy vs rmax vs posterior vs mbie"),
@@ -50,10 +55,10 @@ class Setup:
     def with_match_up(self, text: str, own: Method) -> "Setup":
         """Between the methods in `text`. One alone is set against the user's `own`."""
         tidy = re.sub(r"\s*([:=,])\s*", r"\1", text.strip())
-        names = tuple(filter(None, _BETWEEN.split(tidy)))
-        known = {match.methods: match.identical for match in MATCH_UPS}
+        words = list(filter(None, _BETWEEN.split(tidy)))
+        names = tuple(word for word in words if word != IDENTICAL)
         names = (str(own), *names) if len(names) == 1 else names
-        return replace(self, names=names, identical=known.get(text, self.identical))
+        return replace(self, names=names, identical=IDENTICAL in words)
 
     def heading(self, mode: str) -> Line:
         name = self.world.name if ":" in self.world.name else PurePath(self.world.name).name
@@ -66,4 +71,4 @@ class Setup:
 def match_up_choices(own: Method) -> list[Choice]:
     rival = "mbie" if str(own) != "mbie" else "rmax"
     matches = [*MATCH_UPS, MatchUp("This run's method", f"{own} vs {rival}")]
-    return [Choice(match.methods, match.methods, match.title) for match in matches]
+    return [Choice(match.text, match.methods, match.title) for match in matches]

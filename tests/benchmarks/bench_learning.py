@@ -1,0 +1,57 @@
+"""Steps per CPU second through `mbrl-tui run` on one core, against dense NumPy."""
+
+import json
+import resource
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from statistics import geometric_mean
+
+from dense import DenseLearner
+
+from mbrl_engine.run import Run
+from mbrl_engine.worlds import load_world
+
+STEPS = 2000
+# The world, our method, the baseline's (model, planner, epsilon), and runs for about a second.
+CASES = (
+    ("trail", "egreedy", ("ml", "full", 0.1), 2500),
+    ("trail", "rmax", ("rmax", "full", 0), 200),
+    ("trail", "posterior", ("bayes", "sampling", 0), 50),
+    ("hex", "egreedy:explorer=random", ("ml", "full", 1), 700),
+    ("hex", "dyna:explorer=random", ("ml", "randomized", 1), 1500),
+    ("hex", "sweeping:explorer=random", ("ml", "prioritized", 1), 700),
+)
+
+
+def dense_rate(world, settings, seconds):
+    built, runs, began = load_world(world), 0, time.process_time()
+    while time.process_time() - began < seconds:
+        DenseLearner(built, *settings, seed=runs).learn(STEPS)
+        runs += 1
+    return runs * STEPS / (time.process_time() - began)
+
+
+def our_rate(world, method, runs):
+    """By the CPU time of the whole command: start-up, each run's set-up and scoring, and output."""
+    arguments = f"run {world} --method {method} --runs {runs} --jobs 1 --json".split()
+    before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+    printed = subprocess.check_output([sys.executable, "-m", "mbrl_tui", *arguments])
+    seconds = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
+    return len(json.loads(printed)["results"][0]["totals"]) * STEPS / seconds
+
+
+def measure(quick: bool) -> Iterator[tuple[str, str, str]]:
+    ratios = []
+    for world, method, settings, runs in CASES:
+        Run(world, method).compile()  # into the cache
+        ours = our_rate(world, method, runs * (3 if quick else 8))
+        dense = dense_rate(world, settings, 0.5 if quick else 3)
+        ratios.append(ours / dense)
+        yield (
+            f"run {world} --method {method}, whole command",
+            f"{ours:,.0f} steps/s, {ratios[-1]:.0f}x",
+            f"dense NumPy {dense:,.0f} steps/s; 60x",
+        )
+    yield "learning, geometric mean of the six", f"{geometric_mean(ratios):.0f}x", "200x"
