@@ -20,6 +20,7 @@ from mbrl_tui.draw.ascii import to_ascii
 from mbrl_tui.draw.palette import DARK, LIGHT, Palette, mix
 from mbrl_tui.screens.main import MainScreen
 from mbrl_tui.session import Session
+from mbrl_tui.terminal.direct import DirectPicture
 
 if TYPE_CHECKING:
     from mbrl_tui.terminal.driver import TerminalDriver
@@ -44,6 +45,7 @@ class Simulator(App[None], inherit_bindings=False):
 
     def get_default_screen(self) -> MainScreen:
         self.main = self.make_main_screen()
+        self.main.picture = DirectPicture(bool(self._ascii))
         return self.main
 
     def make_main_screen(self) -> MainScreen:

@@ -10,18 +10,17 @@ from typing import Any
 
 import psutil
 
-from mbrl_engine import plugins
+from mbrl_engine import history, plugins
 from mbrl_tui.serve.limits import Limits
 
 _NICENESS = 5  # so that the presenter and the server come first
-_FORBIDDEN = frozenset(
-    {"subprocess.Popen", "webbrowser.open", "socket.connect", "socket.bind", "socket.sendto"}
-    | {f"os.{name}" for name in ("system", "exec", "fork", "forkpty", "posix_spawn", "spawn")}
-    | {
-        f"os.{name}"
-        for name in ("rename", "truncate", "mkdir", "rmdir", "link", "symlink", "chmod")
-    }
-)
+_HISTORY = 3 * 2**20  # bytes of snapshots; with fewer, rewinding just replays further
+_PROCESSES = "system", "exec", "fork", "forkpty", "posix_spawn", "spawn"
+_FILES = "rename", "truncate", "mkdir", "rmdir", "link", "symlink", "chmod", "chown"
+_FORBIDDEN = {
+    *("subprocess.Popen", "webbrowser.open", "socket.connect", "socket.bind", "socket.sendto"),
+    *(f"os.{name}" for name in (*_PROCESSES, *_FILES)),
+}
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC | os.O_APPEND
 
 
@@ -35,6 +34,7 @@ def confine(limits: Limits) -> None:
     ):
         with suppress(ValueError):  # the host's own limit is lower
             resource.setrlimit(kind, (most, most))
+    history.BUDGET = _HISTORY
     _blame_discreetly()
     sys.addaudithook(_refuse)
 

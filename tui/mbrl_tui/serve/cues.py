@@ -23,7 +23,8 @@ from mbrl_engine.world import World
 from mbrl_tui.serve.opening import public_name
 from mbrl_tui.session import Session
 
-LARGEST = 4 * 2**20  # bytes of a snapshot, and of all those that are sent only for the plots
+LARGEST = 4 * 2**20  # bytes of a snapshot
+_FOR_PLOTS = 2 * 2**20  # bytes of all the snapshots that are sent only to draw curves from
 MOST_OUTCOMES = 500_000
 _LOOK = (
     *("running", "speed", "goal", "plot", "shows_truth", "focus", "zoomed", "scroll"),
@@ -79,7 +80,7 @@ def cue_of(session: Session) -> Cue | None:
 def _thinned(history: History) -> dict[int, Snapshot]:
     kept = {at: mark.snapshot for at, mark in history.marks.items() if mark.snapshot and at}
     spacing = history.stride
-    while sum(snapshot.size for snapshot in kept.values()) > LARGEST:
+    while sum(snapshot.size for snapshot in kept.values()) > _FOR_PLOTS:
         spacing *= 2
         kept = {at: snapshot for at, snapshot in kept.items() if at % spacing == 0}
     return kept

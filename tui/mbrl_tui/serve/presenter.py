@@ -1,6 +1,7 @@
 """The host's app at a presentation: it says how to join, and sends a cue after each frame."""
 
 import threading
+from collections.abc import Callable
 from contextlib import suppress
 from multiprocessing.connection import Connection
 from typing import ClassVar, cast
@@ -104,3 +105,7 @@ class _PresenterScreen(MainScreen):
 class PresenterApp(Simulator):
     def make_main_screen(self) -> MainScreen:
         return _PresenterScreen(cast(PresenterSession, self.session))
+
+    def when_link_is_free(self, then: Callable[[], None]) -> None:
+        """Keep drawing, for the guests' sake. The driver still skips what the link cannot take."""
+        self.call_after_refresh(then)

@@ -132,7 +132,7 @@ class TerminalDriver(Driver):
         for message in messages:
             if isinstance(message, Answer):
                 self._pace.answered()
-                self._pump()
+                self.pump()
             else:
                 self.process_message(message)
 
@@ -146,7 +146,7 @@ class TerminalDriver(Driver):
             self.mirror.resize(*size)
             self._pace.prompt(self._loop.time(), 0.5)
             self.send_message(events.Resize(size, size))
-            self._loop.call_later(0.1, self._pump)  # by then it is usually drawn anew
+            self._loop.call_later(0.1, self.pump)  # by then it is usually drawn anew
 
     # Output.
 
@@ -159,19 +159,20 @@ class TerminalDriver(Driver):
             for y in {y for y, _, _ in update.spans}:
                 for x, strip in update.chops[y].items():
                     self.mirror.write(x, y, strip or ())
-        self._pump()
+        self.pump()
 
     def when_free(self, then: Callable[[], None]) -> None:
         """Call `then` once all that was drawn is sent, and the link can take more."""
         self._waiting.append(then)
-        self._pump()
+        self.pump()
 
     def prompt(self) -> None:
         """The user has done something, so let the next frame go ahead of its turn."""
         self._pace.prompt(self._loop.time())
-        self._pump()
+        self.pump()
 
-    def _pump(self) -> None:
+    def pump(self) -> None:
+        """Send what has been drawn, now or as soon as the link can take it."""
         if self._pump_timer:
             self._pump_timer.cancel()
         if self._unwritten or not self._modes or not (self.mirror.touched or self._waiting):
@@ -179,7 +180,7 @@ class TerminalDriver(Driver):
         now = self._loop.time()
         if wait := self._pace.wait(now):
             self.write(self._pace.ask_again_if_lost(now))
-            self._pump_timer = self._loop.call_later(min(wait, LOST_AFTER), self._pump)
+            self._pump_timer = self._loop.call_later(min(wait, LOST_AFTER), self.pump)
         elif frame := self.mirror.difference():
             self.write(frame + self._pace.sent(len(frame.encode(errors="replace")), now))
         else:
@@ -194,7 +195,7 @@ class TerminalDriver(Driver):
 
     def _written(self) -> None:
         self._unwritten -= 1
-        self._pump()
+        self.pump()
 
     def _write_all(self) -> None:
         """On a thread of its own, since a terminal that has stalled blocks whoever writes."""

@@ -8,7 +8,8 @@ from rich.style import Style
 
 from mbrl_tui.draw.palette import DARK, LIGHT
 
-_CURSORS = DARK.accent, LIGHT.accent  # backgrounds that mark a place, with or without colour
+# The backgrounds of a list's cursor and a text's, which must show without colour too.
+_CURSORS = DARK.accent, LIGHT.accent, DARK.text, LIGHT.text
 _LEGIBLE = 150  # a difference in red + green + blue that was meant to be seen
 _EFFECTS = {"bold": "1", "dim": "2", "italic": "3", "underline": "4", "reverse": "7"}
 
@@ -19,17 +20,19 @@ class Pen(NamedTuple):
     paper: str
 
 
+Look = tuple[str, str, bool]  # a canvas cell's ink, background and boldness
 PLAIN = Pen("", "39", "49")
 
 
-class Pens(dict[Style | None, Pen]):
+class Pens(dict[Style | Look | None, Pen]):
     """Works out a style's pen when it first meets it. With no `colours`, it sends none."""
 
     def __init__(self, colours: ColorSystem | None) -> None:
         super().__init__({None: PLAIN})
         self._colours = colours
 
-    def __missing__(self, style: Style) -> Pen:
+    def __missing__(self, key: Style | Look) -> Pen:
+        style = key if isinstance(key, Style) else Style(color=key[0], bgcolor=key[1], bold=key[2])
         ink, paper = style.color or Color.default(), style.bgcolor or Color.default()
         wanted = {name for name in _EFFECTS if getattr(style, name)}
         if not self._colours:
@@ -39,7 +42,7 @@ class Pens(dict[Style | None, Pen]):
             ink, paper = _fitted(ink, paper, self._colours)
         effects = ";".join(code for name, code in _EFFECTS.items() if name in wanted)
         codes = ink.get_ansi_codes(), paper.get_ansi_codes(foreground=False)
-        self[style] = pen = Pen(effects, *map(";".join, codes))
+        self[key] = pen = Pen(effects, *map(";".join, codes))
         return pen
 
 
