@@ -163,10 +163,10 @@ def _compiler_reason(report: str) -> str:
     """The innermost cause in numba's report, which runs to pages."""
     innermost = report.partition('File "')[0]
     plain = re.findall(r"(?:Unknown attribute|Untyped global|Cannot unify|Use of).*", innermost)
-    calls = re.findall(r">>> (.*)", innermost)
+    calls = re.findall(r">>> (?!.*Counts\()(.*)", innermost)  # but not the calls that led there
     if plain:
         return re.sub(r"(: Cannot determine|, defined at|\(\w+\().*", "", plain[-1])
-    return f"there is no {calls[-1]}" if calls else innermost.strip().rpartition("\n")[2]
+    return f"there is no {calls[-1]}" if calls else innermost.rstrip().split("\n")[-1].strip()
 
 
 def _shortened(file: str) -> str:

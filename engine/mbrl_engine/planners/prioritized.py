@@ -30,6 +30,10 @@ class Prioritized(NamedTuple):
     def build(cls, world: World, budget: int) -> Self:
         return cls(budget, Queue.empty(world.n_states))
 
+    def effort(self, learner: Learner) -> float:
+        each = learner.table.reward.size if learner.table.spreads else len(learner.q)
+        return float((self.budget + 1) * each)
+
     def update(self, learner: Learner, s: int) -> None:
         queue = self.queue
         queue.raise_to(s, np.inf, s)

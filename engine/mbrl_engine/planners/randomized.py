@@ -17,6 +17,9 @@ class Randomized(NamedTuple):
 
     budget: int
 
+    def effort(self, learner: Learner) -> float:
+        return float(self.budget * len(learner.q))
+
     def update(self, learner: Learner, s: int) -> None:
         learner.backup(s)
         for _ in range(self.budget):

@@ -1,0 +1,168 @@
+"""The Python API: `mb.Agent`, the package's names, and the examples in its manual."""
+
+import gc
+import inspect
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import gymnasium as gym
+import numpy as np
+import pytest
+from pytest import approx
+
+import mbrl_engine as mb
+from learners import state_of
+from mbrl_engine.metrics import Judge
+
+MANUAL = Path(__file__).parents[2] / "docs" / "python.md"
+
+
+def worth(agent, name, gamma):
+    """The true value of the agent's policy, and the best there is."""
+    judge = Judge(mb.load_world(f"gym:id={name}", gamma))
+    policy = np.zeros(judge.world.n_states, int)
+    policy[: agent.n_states] = agent.policy
+    return judge.worth(policy), judge.best.start_value
+
+
+def test_the_manuals_examples_run_and_learn_frozen_lake(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    for example in re.findall(r"```python\n(.*?)```", MANUAL.read_text(), re.DOTALL):
+        exec(example, names)
+    learned, best = worth(names["agent"], "FrozenLake-v1", 0.99)
+    assert best == approx(0.542026, abs=1e-6) and learned > 0.9 * best
+
+
+@pytest.mark.parametrize(
+    ("method", "bounds"),
+    [("mbie", (-100, -1)), ("rmax:m=1,r_max=-1", None), (None, None)],
+)
+def test_it_learns_cliff_walking(method, bounds):
+    env = gym.make("CliffWalking-v1")
+    agent = mb.Agent(env.observation_space.n, env.action_space.n, method, 0.9, bounds)
+    agent.run.compile(surveys=False)
+    s, _ = env.reset(seed=0)
+    for _ in range(6000):
+        a = agent.act(s)
+        s2, reward, terminated, truncated, _ = env.step(a)
+        agent.observe(s, a, reward, s2, terminated, truncated)
+        s = env.reset()[0] if terminated or truncated else s2
+    assert worth(agent, "CliffWalking-v1", 0.9) == approx((-7.458134, -7.458134))
+
+
+def test_only_termination_ends_the_value():
+    agent = mb.Agent(2, 1, "egreedy", gamma=0.9)
+    agent.observe(0, 0, 1, 0, truncated=True)
+    agent.observe(1, 0, 3, 0, terminated=True)
+    assert agent.values == approx([10, 3], abs=1e-4) and agent.run.episodes == 2
+
+
+def test_an_agent_told_a_runs_steps_makes_the_same_choices():
+    run = mb.Run("hex", "sweeping", 4)
+    agent = mb.Agent.for_world(run.world, "sweeping", 4)
+    for _ in range(200):
+        run.advance(1)
+        s, a, reward, s2, ended = run.learner.clock[
+            ["left", "action", "reward", "reached", "ended"]
+        ]
+        assert agent.act(s) == a
+        agent.observe(s, a, reward, s2, ended)
+    assert agent.values.tolist() == run.values.tolist()
+    with pytest.raises(mb.InputError, match="r0c1 is not a terminal state"):
+        agent.observe(0, 0, 0, 1, terminated=True)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ((4, 2, "mbie"), "needs reward_range"),
+        ((4, 2, "rmax"), "needs reward_range"),
+        ((4, 2, "posterior"), "needs reward_range"),
+        ((4, 2, "psrl:rewards=known", 0.9, (0, 1)), "no table of rewards"),
+        ((4, 2, "mbie", 1, (0, 1)), "add v_max=N"),
+        ((4, 2, "mbie", 0.9, (1, 0)), "lowest, highest"),
+        ((4, 2, "mbie", 0.9, (0, np.inf)), "both finite"),
+        ((4, 2, "mbie", 0.9, 1), "lowest, highest"),
+        ((4, 2, "dyna", 1.5), "gamma must be"),
+        ((0, 2), "at least one state"),
+        ((4.0, 2), "n_states must be a whole number"),
+        ((10**12, 2), "the limit is"),
+    ],
+)
+def test_bad_settings_are_refused(arguments, message):
+    with pytest.raises(mb.InputError, match=message):
+        mb.Agent(*arguments)
+
+
+@pytest.mark.parametrize(
+    ("step", "message"),
+    [
+        ((4, 0, 0, 0), "from 0 to 3, not 4"),
+        ((-1, 0, 0, 0), "from 0 to 3, not -1"),
+        ((0, 0, 0, -1), "from 0 to 3, not -1"),
+        (((0, {}), 0, 0, 0), r"whole number, not \(0, \{\}\)"),
+        ((0, 2, 0, 0), "no such action"),
+        ((0, -1, 0, 0), "no such action"),
+        ((0, 0.5, 0, 0), "an action must be a whole number"),
+        ((0, 0, None, 0), "a reward must be a number"),
+        ((0, 0, np.nan, 0), "a reward must be a number"),
+        ((0, 0, 2, 0), "outside the range 0 to 0.1"),
+    ],
+)
+def test_a_bad_step_is_refused_and_changes_nothing(step, message):
+    agent = mb.Agent(4, 2, reward_range=(0, 0.1))
+    agent.observe(np.int8(0), np.array(1), np.float32(0.1), np.uint64(3))
+    before = state_of(agent.run)
+    with pytest.raises(mb.InputError, match=message):
+        agent.observe(*step)
+    assert state_of(agent.run) == before
+
+
+def test_compiled_calls_keep_no_reference_to_the_random_streams():
+    agent = mb.Agent(4, 2)
+    agent.run.compile(surveys=False)
+    gc.collect()
+    before = sys.getrefcount(agent.run.learner.rng)
+    for _ in range(100):
+        agent.act(0)
+    after = sys.getrefcount(agent.run.learner.rng)
+    assert after == before
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda run: run.advance(), "how many"),
+        (lambda run: run.advance(-1), "whole number"),
+        (lambda run: run.advance(episodes=1), "never end"),
+        (lambda run: run.curve([1], episodes=True), "never end"),
+        (lambda run: run.curve([5, 2]), "rising"),
+        (lambda run: run.curve([]), "one or more"),
+        (lambda run: run.survey([6]), "from 0 to 5"),
+        (lambda run: run.restart(-1), "seed must be"),
+    ],
+)
+def test_a_run_refuses_bad_calls_and_goes_on(call, message):
+    run = mb.Run("trail")
+    run.advance(3)
+    with pytest.raises(mb.InputError, match=message):
+        call(run)
+    assert run.steps == 3
+
+
+def test_every_name_is_there_for_programs_and_for_editors():
+    typed = re.findall(r"^    from \S+ import \w+ as (\w+)$", inspect.getsource(mb), re.MULTILINE)
+    assert sorted(typed) == mb.__all__ and set(typed) <= set(dir(mb))
+    assert all(callable(getattr(mb, name)) for name in typed)
+
+
+def test_importing_is_lazy_and_a_module_never_hides_its_function():
+    program = (
+        "import sys, mbrl_engine as mb; assert 'numpy' not in sys.modules;"
+        "import mbrl_engine.fit, mbrl_engine.solve; assert callable(mb.fit) and callable(mb.solve);"
+        "mb.Run('hex').advance(5); assert 'numba' not in sys.modules"
+    )
+    subprocess.run([sys.executable, "-c", program], check=True)

@@ -1,0 +1,241 @@
+"""Users' own parts: that they work as built-in ones do, and that their errors name their line."""
+
+import re
+import textwrap
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import mbrl_engine as mb
+from learners import interpreting, state_of
+from mbrl_engine import plugins
+from mbrl_engine.parts import PARTS
+from mbrl_engine.probe import BACKUP
+from plugin_files import EXAMPLE, HEAD, forgetting_plugins
+
+ALL_THREE = "dyna:model=wary,planner=backward,explorer=curious"
+
+
+@pytest.fixture(autouse=True)
+def private_registers(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with forgetting_plugins():
+        yield
+
+
+def load(source):
+    Path("mine.py").write_text(HEAD + textwrap.dedent(source).strip("\n") + "\n")
+    mb.load_plugin("mine.py")
+
+
+def marked_line():
+    lines = Path("mine.py").read_text().splitlines()
+    return next(number for number, line in enumerate(lines, 1) if "# here" in line)
+
+
+def assert_blamed(message, cause):
+    assert message.startswith(f"mine.py, line {marked_line()}: "), message
+    assert cause in message and len(message) < 500 and "Traceback" not in message, message
+
+
+def test_the_manual_shows_the_shipped_example():
+    manual = (EXAMPLE.parents[2] / "docs" / "plugins.md").read_text()
+    shown = "\n\n".join(re.findall(r"```python\n(.*?)```", manual, re.DOTALL))
+    assert EXAMPLE.read_text().endswith(shown) and shown.startswith("from typing")
+
+
+def test_the_examples_learn_and_compile_to_the_same_run():
+    mb.load_plugin(EXAMPLE)
+    mb.load_plugin(EXAMPLE)
+    assert plugins.loaded() == [EXAMPLE]
+    slow, fast = (mb.Run("corridor:length=4", ALL_THREE + ",depth=5") for _ in range(2))
+    with interpreting():
+        slow.advance(400)
+        assert slow.policy.tolist() == [1, 1, 1, 1, -1]
+    fast.compile(surveys=False)
+    fast.advance(400)
+    assert fast.compiled and state_of(fast) == state_of(slow)
+
+
+def test_the_examples_rewind_and_save():
+    mb.load_plugin(EXAMPLE)
+    straight, timeline = mb.Run("corridor", ALL_THREE), mb.Timeline(mb.Run("corridor", ALL_THREE))
+    with interpreting():
+        straight.advance(60)
+        timeline.seek(90)
+        timeline.seek(30, 5)
+        assert timeline.events[-1].kind == BACKUP
+        mb.save(timeline, "saved")
+        opened = mb.load("saved")
+        opened.seek(60)
+    for name in ("learner.U", "learner.clock", "learner.counts.tries", "planner.trace"):
+        assert opened.run.arrays[name].tobytes() == straight.arrays[name].tobytes()
+
+
+def test_parameters_are_inferred_and_arrays_are_each_runs_own():
+    load("""
+        @mb.planner("Tally", mb.Parameter("most", 2, "a limit", 0, 5))
+        class Counting(NamedTuple):
+            '''Counts its calls.'''
+            most: int = 2
+            rate: float = 1
+            calls: np.ndarray = np.zeros(1)
+            def update(self, learner, s):
+                self.calls[0] += self.rate
+    """)
+    kind = PARTS["planner"]["tally"]
+    assert kind.summary == "Counts its calls."
+    assert [(p.name, p.high) for p in kind.parameters] == [("most", 5), ("rate", np.inf)]
+    for _ in range(2):
+        run = mb.Run("trail", "dyna:planner=tally,rate=0.5")
+        run.advance(4)
+        assert run.machine.planner.calls == 2 and not run.compilable
+
+
+PLANNER = "@mb.planner{}\nclass Mine(NamedTuple):\n{}\n"
+UPDATE = "  def update(self, learner, s): pass"
+
+
+@pytest.mark.parametrize(
+    ("source", "cause"),
+    [
+        ("x = (1,  # here", "SyntaxError: '(' was never closed"),
+        ("import no_such_thing  # here", "No module named 'no_such_thing'"),
+        ("raise SystemExit(3)  # here", "SystemExit: 3"),
+        ("@mb.planner  # here\nclass Mine: pass", "write class Mine(NamedTuple)"),
+        (PLANNER.format("  # here", "  pass"), "needs the method update(self, learner, s)"),
+        (PLANNER.format("  # here", "  def update(self): pass"), "update(self, learner, s)"),
+        (PLANNER.format("('full')  # here", UPDATE), "already a planner named 'full'"),
+        (PLANNER.format("('a,b')  # here", UPDATE), "letters, digits"),
+        (PLANNER.format("  # here", "  n: int\n" + UPDATE), "give 'n' a default"),
+        (PLANNER.format("  # here", "  seen = []\n" + UPDATE), "all runs would share 'seen'"),
+        (PLANNER.format("  # here", "  def build(self, w): pass\n" + UPDATE), "@classmethod"),
+        (
+            PLANNER.format("\n@mb.compiled  # here", "  def reward(self): pass\n" + UPDATE),
+            "'reward' for both a field and a method",
+        ),
+    ],
+)
+def test_an_error_at_loading_names_its_line_and_leaves_nothing(source, cause):
+    fine = "@mb.register_world\ndef fine(): pass\n"
+    with pytest.raises(mb.InputError) as refusal:
+        load(fine + source)
+    assert_blamed(str(refusal.value), cause)
+    assert not plugins.loaded() and "fine" not in plugins._registers()["world"]
+    load(PLANNER.format("\n@mb.compiled", UPDATE))
+
+
+@pytest.mark.parametrize(
+    ("source", "cause"),
+    [
+        (PLANNER.format("", UPDATE).removeprefix("@mb.planner"), "it adds nothing"),
+        ("@mb.register_world\ndef trail(): pass", "already a world named 'trail'"),
+    ],
+)
+def test_a_file_that_adds_nothing_or_replaces_a_world_is_refused(source, cause):
+    with pytest.raises(mb.InputError, match=cause):
+        load(source)
+    assert mb.load_world("trail").n_states == 6
+
+
+def test_a_missing_file_is_refused():
+    with pytest.raises(mb.InputError, match=r"cannot read the plug-in gone\.py: No such file"):
+        mb.load_plugin("gone.py")
+
+
+def part(role, body, mark=""):
+    return f"@mb.{role}\n{mark}class Mine(NamedTuple):\n{textwrap.indent(body, '  ')}"
+
+
+BUILD = "x: object\n@classmethod\ndef build(cls, world):  # here\n  return {}\n" + UPDATE.strip()
+ESTIMATE = "def estimate(self, counts, s, a):  # here\n  return {}"
+CHOOSE = "def choose(self, learner, s, q, rng):  # here\n  return {}"
+STEP = "n: int = 0\ndef update(self, learner, s):\n  {}  # here"
+
+
+@pytest.mark.parametrize(
+    ("role", "body", "cause"),
+    [
+        ("planner", BUILD.format("cls([])"), "cannot see into the list Mine.x; keep what changes"),
+        ("planner", BUILD.format("cls((np.zeros(2),))"), "cannot see into the tuple"),
+        ("planner", BUILD.format("cls(np.array([{}]))"), "NumPy array of numbers"),
+        ("planner", BUILD.format("cls(np.random.default_rng())"), "draw from learner.rng"),
+        ("planner", BUILD.format("None"), "build must return cls(...)"),
+        ("planner", STEP.format("self.n += 1"), "Keep what changes in an array"),
+        ("planner", STEP.format("learner.backup(99)"), "IndexError: index 99"),
+        ("model", ESTIMATE.format("None"), "cannot unpack"),
+        ("model", ESTIMATE.format("np.nan, 0, 0"), "a finite reward"),
+        ("model", ESTIMATE.format("0, 1, 0"), "at most 1"),
+        ("model", ESTIMATE.format("0, -1, 0"), "two numbers from 0"),
+        ("model", ESTIMATE.format("0, 0, 1"), "spreads = True"),
+        ("explorer", CHOOSE.format("2"), "must return an action on offer"),
+        ("explorer", CHOOSE.format("-1"), "must return an action on offer"),
+        ("explorer", CHOOSE.format("None"), "NoneType"),
+    ],
+)
+def test_an_error_in_use_names_its_line(role, body, cause):
+    load(part(role, body))
+    with pytest.raises(Exception) as failure:
+        mb.Run("trail", f"dyna:{role}=mine").advance(50)
+    assert_blamed(plugins.blame(failure.value), cause)
+
+
+def test_an_error_in_a_world_names_its_line():
+    load("""
+        @mb.register_world
+        def leaky():
+            sizes = dict(states=1, actions=1, gamma=0.5)
+            return mb.World.from_outcomes([0], [0], [0], [0.5], [0], **sizes)  # here
+    """)
+    with pytest.raises(mb.InputError) as failure:
+        mb.Run("leaky")
+    assert_blamed(plugins.blame(failure.value), "sum to 0.5")
+
+
+def test_other_errors_are_not_blamed_on_a_plug_in():
+    mb.load_plugin(EXAMPLE)
+    with pytest.raises(mb.InputError) as failure:
+        mb.Run("trail", ALL_THREE).take(mb.Move(7))
+    assert plugins.blame(failure.value) is None and plugins.blame(KeyError()) is None
+
+
+def test_a_bad_index_in_compiled_code_raises_at_its_line_and_keeps_the_run():
+    """The class is named as a built-in one, and the index is used inside the engine's kernels,
+    which are first compiled without checks."""
+    mb.Run("trail", "dyna").compile(surveys=False)
+    load("""
+        @mb.compiled
+        def target(s, step):
+            return s + 10**9 * (step == 5000)
+        @mb.compiled
+        @mb.planner("mine")
+        class Randomized(NamedTuple):
+            budget: int = 5
+            def update(self, learner, s):
+                learner.backup(self._pick(learner, s))  # here
+            def _pick(self, learner, s):
+                return target(s, learner.clock["step"])
+    """)
+    timeline = mb.Timeline(mb.Run("trail", "dyna:planner=mine"))
+    timeline.run.compile(surveys=False)
+    with pytest.raises(IndexError) as failure:
+        timeline.advance(9000)
+    assert_blamed(plugins.blame(failure.value), "IndexError: index 100000000")
+    straight = mb.Run("trail", "dyna:planner=mine")
+    straight.advance(5000)
+    assert timeline.run.compiled and state_of(timeline.run) == state_of(straight)
+    assert straight.backups == 5000
+
+
+@pytest.mark.parametrize(
+    ("statement", "cause"),
+    [("helper(s)", "Mark each function"), ("s.bit_length()", "Unknown attribute 'bit_length'")],
+)
+def test_code_that_cannot_compile_names_its_line_and_runs_interpreted(statement, cause):
+    load("def helper(s): pass\n" + part("planner", STEP.format(statement), "@mb.compiled\n"))
+    run = mb.Run("trail", "dyna:planner=mine")
+    with pytest.raises(Exception) as failure:
+        run.compile()
+    assert_blamed(plugins.blame(failure.value), cause)
+    assert not run.compilable

@@ -1,0 +1,21 @@
+"""Plug-ins for one test: what they register is gone when it ends."""
+
+import sys
+from contextlib import contextmanager
+from pathlib import Path
+from unittest import mock
+
+from mbrl_engine import plugins
+
+EXAMPLE = Path(__file__).parents[1] / "saves" / "plugins" / "example.py"
+HEAD = "from typing import NamedTuple; import numpy as np; import mbrl_engine as mb\n"
+
+
+@contextmanager
+def forgetting_plugins():
+    before = {what: dict(table) for what, table in plugins._registers().items()}
+    with mock.patch.object(plugins, "_loaded", []), mock.patch.object(sys, "path", [*sys.path]):
+        yield
+    for what, table in plugins._registers().items():
+        table.clear()
+        table.update(before[what])
