@@ -11,6 +11,9 @@ from pathlib import Path
 import pytest
 
 from dice_table import server
+from mbrl_engine.bot.model_file import read_model
+from mbrl_engine.bot.model_json import from_json
+from mbrl_engine.bot.progress import Progress
 
 COMMAND = [sys.executable, "-m", "mbrl_tui"]
 QUICK = ["--method", "sweeping:budget=0"]
@@ -83,6 +86,9 @@ def test_the_example_in_the_docs(capsys):
     page = (Path(__file__).parents[2] / "docs" / "421.md").read_text()
     [example] = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
     exec(example, {})
-    predicted, worth = map(float, re.findall(r"\d+\.\d", capsys.readouterr().out.splitlines()[-1]))
-    assert predicted > worth > 162
-    assert games_in("model.json") == 500
+    graded = Progress(read_model("model.json").experience).now()
+    said = f"It predicts {graded.predicted:.1f} and is worth {graded.policy_value:.1f}\n"
+    assert capsys.readouterr().out.endswith(said)
+    assert graded.games == 500
+    [sample] = re.findall(r"```json\n(.*?)```", page, re.DOTALL)
+    assert from_json(json.loads(sample)).experience.games == 4

@@ -1,6 +1,7 @@
 """The file that holds a model: read for the app, or kept up to date by a bot."""
 
 import os
+import threading
 import time
 from contextlib import suppress
 from itertools import count
@@ -68,6 +69,7 @@ class ModelFile:
         self.path = path
         self.notes: list[str] = []  # how it was read
         self.games = 0  # how many it holds
+        self.lock = threading.RLock()  # held while writing
         self._known = [self._on_disk()]
         self._foreign = False
         self._saved_at = time.monotonic()
@@ -88,6 +90,11 @@ class ModelFile:
         return time.monotonic() >= self._saved_at + SAVE_EVERY
 
     def write(self, experience: Experience, method: Method) -> None:
+        """It is safe to call this while another thread plays."""
+        with self.lock:
+            self._write(Experience(experience.share, experience.seen.copy()), method)
+
+    def _write(self, experience: Experience, method: Method) -> None:
         data, present = to_json(experience, str(method)).encode(), self._on_disk()
         if present and present not in self._known:
             raise InputError(
@@ -96,7 +103,7 @@ class ModelFile:
             )
         if self._foreign:
             self._keep_original(present)
-        self._known = [present, data]  # a signal may come on either side of the replacement
+        self._known = [present, data]  # Ctrl-C may come on either side of the replacement
         with replacing(self.path) as file:
             file.write(data)
         self.games, self._saved_at = experience.games, time.monotonic()

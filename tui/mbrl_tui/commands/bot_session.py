@@ -3,10 +3,10 @@
 import os
 import signal
 import sys
+import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stdout
-from itertools import islice
+from contextlib import contextmanager, nullcontext, redirect_stdout, suppress
 
 import click
 
@@ -15,88 +15,96 @@ from mbrl_engine.bot.progress import Progress
 from mbrl_tui.commands.output import console, print_json, table
 from mbrl_tui.text import printable
 
-_REFRESH = 0.25  # seconds
+_GLANCE = 0.1  # seconds between looks at the games
 _TRIAL_GAMES = 10
 _SECONDS_TO_COMPILE = 3.0
 
 
-class _Signals:
-    """The first signal to stop interrupts the games. None interrupts the save that follows."""
+class _Sitting(threading.Thread):
+    """The games have a thread of their own, as no signal interrupts the compiler or a long step."""
 
-    def __init__(self) -> None:
-        self.received = 0
-        self.playing = True
+    def __init__(self, bot: Bot, scores: Iterator[float], wanted: int | None) -> None:
+        super().__init__(daemon=True)
+        self.bot, self.scores, self.wanted = bot, scores, wanted
+        self.progress = Progress(bot.experience)
+        self.stop_signal = 0
+        self.fault: BaseException | None = None
 
-    def __call__(self, number: int, frame: object) -> None:
-        self.received = self.received or number
-        self.check()
-
-    def check(self) -> None:
-        if self.received and self.playing:
-            raise KeyboardInterrupt
-
-    @contextmanager
-    def handled(self) -> Iterator[None]:
-        stopping = [s for s in signal.Signals if s.name in ("SIGINT", "SIGTERM", "SIGHUP")]
-        heeded = [s for s in stopping if signal.getsignal(s) != signal.SIG_IGN]  # as under nohup
-        before = {s: signal.signal(s, self) for s in heeded}
+    def run(self) -> None:
+        began = time.process_time()
         try:
-            yield
-        finally:
-            for s, handler in before.items():
-                signal.signal(s, handler)
+            for score in self.scores:
+                self.progress.add(score)
+                if self.stop_signal:
+                    return
+                if self.progress.games == _TRIAL_GAMES:
+                    self._compile_if_worthwhile(time.process_time() - began)
+        except BaseException as error:
+            self.fault = error
+
+    def _compile_if_worthwhile(self, spent: float) -> None:
+        """The agent sees one step at a time, so it cannot tell how much work lies ahead."""
+        if spent * ((self.wanted or 0) / _TRIAL_GAMES - 1) > _SECONDS_TO_COMPILE:
+            self.bot.agent.run.compile(surveys=False)
+
+    def watch(self) -> None:
+        """Wait until the games end or a signal comes. A terminal shows how they are going."""
+        line = ""
+        while self.is_alive() and not self.stop_signal:
+            if sys.stderr.isatty() and self.progress.games:
+                played = _games(self.progress.games) + (
+                    f" of {self.wanted:,}" if self.wanted else ""
+                )
+                line = f"{played}, mean score {self.progress.mean_score:5.1f}"
+                _overwrite(line)
+            self.join(_GLANCE)
+        self.join(_GLANCE)  # to finish the game under way
+        if line:
+            _overwrite(" " * len(line) + "\r")
+
+
+def _overwrite(line: str) -> None:
+    with suppress(OSError):  # a terminal that has hung up must not stop the save
+        click.echo(f"\r{line}", nl=False, err=True)
+
+
+@contextmanager
+def _heeding_signals(sitting: _Sitting) -> Iterator[None]:
+    def stop(number: int, frame: object) -> None:
+        sitting.stop_signal = number
+
+    stopping = [s for s in signal.Signals if s.name in ("SIGINT", "SIGTERM", "SIGHUP")]
+    heeded = [s for s in stopping if signal.getsignal(s) != signal.SIG_IGN]  # as under nohup
+    before = {s: signal.signal(s, stop) for s in heeded}
+    try:
+        yield
+    finally:
+        for s, handler in before.items():
+            signal.signal(s, handler)
 
 
 def play_and_report(bot: Bot, scores: Iterator[float], wanted: int | None, as_json: bool) -> None:
-    progress, signals, fault = Progress(bot.experience), _Signals(), None
-    with signals.handled():
-        try:
-            try:
-                _play(_compiling(bot, scores, wanted), progress, signals, wanted)
-            finally:
-                signals.playing = False
-        except (KeyboardInterrupt, Exception) as error:
-            fault = error
-        if progress.games:
-            bot.save()
-        if progress.games or not fault:
-            (_print_json if as_json else _print_text)(bot, progress)
-        if progress.games and (fault or progress.games < (wanted or 0)):
-            cause = "Stopped" if fault else "The server stopped"
-            click.echo(f"{cause} after {_games(progress.games)}.", err=True)
-        if signals.received:
-            # At once: Python's own clean-up can crash after an interrupted compilation.
-            sys.stdout.flush()
-            os._exit(128 + signals.received)
-    if fault:
-        raise fault
-
-
-def _play(scores: Iterator[float], progress: Progress, signals: _Signals, most: int | None) -> None:
-    live, shown_at, line = sys.stderr.isatty(), time.monotonic(), ""
-    try:
+    sitting = _Sitting(bot, scores, wanted)
+    progress = sitting.progress
+    with _heeding_signals(sitting):
         with redirect_stdout(sys.stderr):  # whatever the engine or a plug-in prints
-            for score in scores:
-                progress.add(score)
-                signals.check()  # the compiler can swallow an interruption
-                if live and time.monotonic() > shown_at + _REFRESH:
-                    played = _games(progress.games) + (f" of {most:,}" if most else "")
-                    line = f"{played}, mean score {progress.mean_score:5.1f}"
-                    click.echo(f"\r{line}", nl=False, err=True)
-                    shown_at = time.monotonic()
-    finally:
-        if line:
-            click.echo(f"\r{' ' * len(line)}\r", nl=False, err=True)
-
-
-def _compiling(bot: Bot, scores: Iterator[float], most: int | None) -> Iterator[float]:
-    """The agent sees one step at a time, so it cannot tell that compiling now would pay."""
-    began = time.process_time()
-    yield from islice(scores, _TRIAL_GAMES)
-    seconds_a_game = (time.process_time() - began) / _TRIAL_GAMES
-    if most and seconds_a_game * (most - _TRIAL_GAMES) > _SECONDS_TO_COMPILE:
-        bot.agent.run.compile(surveys=False)
-    yield from scores
+            sitting.start()
+            sitting.watch()
+        with bot.file.lock if bot.file else nullcontext():
+            if progress.games:
+                bot.save()
+            cut_short = sitting.fault or sitting.stop_signal
+            if progress.games or not cut_short:
+                (_print_json if as_json else _print_text)(bot, progress)
+            if progress.games and (cut_short or progress.games < (wanted or 0)):
+                cause = "Stopped" if cut_short else "The server stopped"
+                click.echo(f"{cause} after {_games(progress.games)}.", err=True)
+            if sitting.stop_signal:
+                # At once: Python's own clean-up can crash a thread that is inside the compiler.
+                sys.stdout.flush()
+                os._exit(128 + sitting.stop_signal)
+    if sitting.fault:
+        raise sitting.fault
 
 
 def _print_json(bot: Bot, progress: Progress) -> None:
