@@ -296,3 +296,13 @@ def test_the_breakpoint_on_a_value_stops_where_a_search_sets_it(method):
     report = timeline.run.machine.planner.root_report(timeline.run.learner)
     assert tuple(timeline.position) == (0, report.total)
     assert timeline.run.values[0] > 0.5
+
+
+def test_bamcp_finds_the_better_loop():
+    run, laps = Run("loop", "bamcp:rewards=known"), []
+    run.compile(surveys=False)
+    for seed in range(3):
+        run.restart(seed)
+        run.advance(300)
+        laps.append(run.total_reward)
+    assert np.mean(laps) > 90  # the easy loop pays 60 in that time, and the hard one 120
