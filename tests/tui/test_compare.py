@@ -1,6 +1,7 @@
 import asyncio
 import re
 import threading
+import time
 from contextlib import asynccontextmanager
 from functools import partial
 from typing import NamedTuple
@@ -36,10 +37,10 @@ def text(user):
 
 
 async def sees(user, pattern):
-    try:
-        await user.until(lambda: re.search(pattern, text(user)))
-    except AssertionError:
-        pytest.fail(f"no {pattern!r} in\n{text(user)}")
+    deadline = time.monotonic() + 90  # a figure may have to compile first
+    while not re.search(pattern, text(user)):
+        assert time.monotonic() < deadline, f"no {pattern!r} in\n{text(user)}"
+        await asyncio.sleep(0.01)
 
 
 async def answer(user, key, dialog, typed):

@@ -51,7 +51,7 @@ def result_row(result: Result) -> list[str]:
     return [
         result.method,
         with_error(result.mean_total, result.stderr),
-        figure(result.regret),
+        figure(0 if abs(result.regret) < 1e-12 * abs(result.mean_total) else result.regret),
         percent(result.share_learned),
         figure(mean(result.policy_values)),
         figure(result.backups_per_step),
