@@ -9,7 +9,7 @@ import math
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from mbrl_engine.breakpoints import Position
 from mbrl_engine.history import History
@@ -101,10 +101,17 @@ class Playback:
             with self._guarded(recover=False):
                 yield
         finally:
-            self._reach(here.step)
-            if here.tick:
-                self._trace(here.tick)
+            self._go_home(here)
             self.hit, self._traced = hit, traced
+
+    def _go_home(self, here: Position) -> None:
+        """The way is short, and a second interrupt must not strand the run along it."""
+        while True:
+            with suppress(Interrupted), self._guarded(recover=False):
+                self._reach(here.step)
+                if here.tick:
+                    self._trace(here.tick)
+                return
 
     def _land(self, position: Position) -> None:
         """Stand at a position, with the events that led there in the probe."""

@@ -1,4 +1,7 @@
-"""Rewinding, running in slices, saving, and the memory that history takes."""
+"""Rewinding, running in slices, saving, and the memory that history takes.
+
+Moves are timed in CPU seconds, so that a busy machine does not show as a worst case.
+"""
 
 import multiprocessing
 import random
@@ -47,7 +50,7 @@ def spread(times):
 
 def single_moves(timeline, where):
     for name in ("step_back", "tick", "tick_back"):
-        times = [seconds(getattr(timeline, name)) for _ in range(40)]
+        times = [cpu(getattr(timeline, name)) for _ in range(40)]
         yield f"{where}: {name.replace('_', ' ')}", spread(times), "30 ms"
 
 
@@ -65,7 +68,7 @@ def long_run(quick):
     yield f"{where}: history", f"{timeline.history.size / MB:.1f} MB", "100 MB"
     yield from saving(timeline, where)
     targets = random.Random(0).sample(range(steps), 100)
-    yield f"{where}: go to a step", spread([seconds(timeline.seek, to) for to in targets]), "100 ms"
+    yield f"{where}: go to a step", spread([cpu(timeline.seek, to) for to in targets]), "100 ms"
     yield from single_moves(timeline, where)
 
     timeline.seek(steps)
@@ -97,10 +100,10 @@ def large_world(quick):
     turns = [[cpu(flat_out, each, steps // 10) for each in (small, timeline)] for _ in range(10)]
     ratio = sum(big for _, big in turns) / sum(little for little, _ in turns)
     yield f"{where}: a step against one on grid:size=32", f"{ratio:.2f} times", "4 times"
-    yield f"{where}: settling, once paused", f"{seconds(timeline.settle):.2f} s", ""
+    yield f"{where}: settling, once paused", f"{cpu(timeline.settle):.2f} s", ""
     yield from single_moves(timeline, where)
     targets = random.Random(0).sample(range(steps), 3)
-    yield f"{where}: go to a step", spread([seconds(timeline.seek, to) for to in targets]), ""
+    yield f"{where}: go to a step", spread([cpu(timeline.seek, to) for to in targets]), ""
     timeline.seek(steps)
     flat_out(timeline, steps // 5)
     yield f"{where}: peak memory, with rewinds", f"{peak():.0f} MB", "1,500 MB"

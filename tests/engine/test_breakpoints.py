@@ -4,12 +4,12 @@ from functools import cache
 from itertools import pairwise
 
 import pytest
-from timelines import interpreted, state_of, straight
 
 from mbrl_engine import history, probe
 from mbrl_engine.breakpoints import ANY, Breakpoints
 from mbrl_engine.run import Move
 from mbrl_engine.timeline import Timeline
+from timelines import interpreted, state_of, straight
 
 WORLD, STEPS = "hex:time_limit=12", 70
 METHODS = ["sweeping:epsilon=0.5", "rmax:m=2,planner=randomized,budget=2"]

@@ -3,13 +3,13 @@ from functools import cache
 
 import numpy as np
 import pytest
-from timelines import interpreted, state_of
 
 from mbrl_engine import lessons, saves
 from mbrl_engine.errors import InputError
 from mbrl_engine.lessons.captions import MAX_LENGTH
 from mbrl_engine.run import Move, Run
 from mbrl_engine.timeline import Timeline
+from timelines import interpreted, state_of
 
 # What each page must say. For counting, the sweep and the problems these are the chapter's figures.
 FIGURES = {

@@ -17,8 +17,6 @@ from typing import NamedTuple
 
 import numpy as np
 import pytest
-from tampering import Opened
-from timelines import QUICK, interpreted, same_world, state_of
 
 from mbrl_engine import parts, saves
 from mbrl_engine.arrays import record
@@ -29,6 +27,8 @@ from mbrl_engine.run import Move
 from mbrl_engine.saves import archive, folders, worlds
 from mbrl_engine.timeline import Timeline
 from mbrl_engine.worlds import WORLDS, load_world
+from tampering import Opened
+from timelines import QUICK, interpreted, same_world, state_of
 
 SAMPLE = Path(__file__).with_name("sample-version-1.mbrl")
 EXAMPLES = sorted((saves.shipped_folder() / "worlds").iterdir())

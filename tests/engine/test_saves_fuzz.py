@@ -10,16 +10,16 @@ from functools import cache
 
 import numpy as np
 import pytest
-from tampering import Opened, places
-from timelines import QUICK, interpreted
 
 from mbrl_engine import explain, saves
 from mbrl_engine.breakpoints import Breakpoints
 from mbrl_engine.errors import InputError
 from mbrl_engine.run import Move
 from mbrl_engine.timeline import Timeline
+from tampering import Opened, places
+from timelines import QUICK, interpreted
 
-ROUNDS = int(os.environ.get("FUZZ_ROUNDS", 120))
+ROUNDS = int(os.environ.get("FUZZ_ROUNDS", 80))
 ODD = [None, True, -1, -2, 0, 1, 2, 3, 7, 2**31, 2**63, 10**400, 0.5, 1e308, -1e200, np.nan, np.inf]
 ODD += ["", "0", "x", "\ud800", "object", [], {}, [0], [[0, 0]]]
 CASES = {

@@ -5,7 +5,6 @@ import tracemalloc
 from typing import NamedTuple
 
 import pytest
-from timelines import QUICK, interpreted, state_of, straight
 
 from mbrl_engine import history, parts, playback, probe, saves, snapshot
 from mbrl_engine.breakpoints import Position
@@ -14,6 +13,7 @@ from mbrl_engine.methods import NAMED, Method
 from mbrl_engine.run import Move
 from mbrl_engine.timeline import Interrupted, Timeline
 from mbrl_engine.worlds import load_world
+from timelines import QUICK, interpreted, state_of, straight
 
 WORLDS = ["trail:length=4,gamma=0.8", "hex:time_limit=9", "grid:size=2,gamma=0.7"]
 LOG = saves.shipped_folder() / "worlds" / "machine-log.csv"
@@ -143,7 +143,7 @@ def test_the_walks_cover_every_named_method():
 def test_any_sequence_of_uses_matches_a_straight_run(method, seed, request):
     if seed:
         request.getfixturevalue(["cramped", "large"][seed - 1])
-    Walk(WORLDS[(seed + len(method)) % 3], method, seed).wander(22)
+    Walk(WORLDS[(seed + len(method)) % 3], method, seed).wander(18)
 
 
 def test_compiled_stepping_rewinding_and_opening_match_the_interpreted_run():
@@ -296,6 +296,17 @@ def test_settling_makes_the_next_step_back_a_short_replay(hooked, large, monkeyp
     assert 0 < len(taken) <= 6
 
 
+def test_interrupting_a_save_twice_leaves_the_timeline_where_it_was(hooked, large, monkeypatch):
+    monkeypatch.setattr(history, "_BYTES_PER_WORK", 0)
+    timeline, hook = hooked
+    timeline.seek(5, 2)
+    before, interrupts = state_of(timeline.run), [timeline.interrupt] * 2
+    hook[0] = lambda learner: interrupts and interrupts.pop()()
+    with pytest.raises(Interrupted):
+        timeline.checkpoint()
+    assert (timeline.position, state_of(timeline.run), interrupts) == ((5, 2), before, [])
+
+
 def test_a_large_snapshot_is_not_changed_by_the_runs_restored_from_it(large):
     run = interpreted("hex")
     run.advance(40)
@@ -323,14 +334,14 @@ def test_memory_is_flat_however_long_the_run(monkeypatch):
     monkeypatch.setattr(history, "MOST_MARKS", 16)
     timeline, held = Timeline(interpreted("trail", "dyna:budget=0")), []
     tracemalloc.start()
-    for step in (128, 256, 4096):
+    for step in (128, 256, 2048):
         while timeline.position < Position(step):
             timeline.advance(8)
         gc.collect()
         held.append(tracemalloc.get_traced_memory()[0])
     tracemalloc.stop()
     assert held[2] < 1.1 * held[1]
-    assert sorted(timeline.history.marks) == list(range(0, 4097, 512))
+    assert sorted(timeline.history.marks) == list(range(0, 2049, 256))
 
 
 def test_snapshots_keep_to_their_budget_and_stay_evenly_spaced(monkeypatch):

@@ -19,7 +19,8 @@ _SHORTEST_ROW = 4
 def write_transitions(arrays: Mapping[str, Array], out: Writer) -> schema.Transitions:
     fields = {field: arrays[_COUNTS + field] for field in Counts._fields}
     *indices, times = transitions(Counts(**fields)._replace(used=fields["used"][0]))
-    return schema.Transitions(*(out.put(column, np.int32) for column in indices), out.put(times))
+    state, action, next_state = (out.put(column, np.int32) for column in indices)
+    return schema.Transitions(state, action, next_state, out.put(times))
 
 
 def write_pairs(

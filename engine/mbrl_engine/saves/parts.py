@@ -132,7 +132,8 @@ def sample_paths(method: Method, planner: Any) -> list[str]:
 
 def own_arrays(arrays: Arrays, role: str, skipping: list[str]) -> dict[str, Array]:
     """A part's arrays, with a record as one array for each of its fields."""
-    found, skipped = {}, tuple(f"{path}." for path in skipping)
+    found: dict[str, Array] = {}
+    skipped = tuple(f"{path}." for path in skipping)
     for name, array in arrays.items():
         if name.startswith(f"{_OWNERS[role]}.") and not name.startswith(skipped):
             short, fields = name.removeprefix("learner."), array.dtype.names
