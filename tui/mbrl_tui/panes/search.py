@@ -53,17 +53,19 @@ def progress(moment: Moment) -> Line:
 def beyond_the_mean(moment: Moment) -> list[Line]:
     """Each action's value to an agent that will learn from it, against its posterior mean."""
     root = report(moment)
-    if root is None:
+    tried = [row for row in root.actions if row.visits] if root else []
+    if not (root and tried):
         return []
-    line: Pieces = ["value = posterior mean + the rest:  "]
-    for row in sorted((row for row in root.actions if row.visits), key=lambda row: -row.value)[:8]:
-        gain = row.value - row.mean_value
-        sum_ = f" {figure(row.value)} = {figure(row.mean_value)} "
-        beyond = Span(f"{'+' if gain >= 0 else '−'} {figure(abs(gain))}  ", "accent", True)
-        line += [Span(moment.action(row.action), "agent"), sum_, beyond]
-    meaning = (
-        "what learning is worth"
-        if root.exact
-        else "learning's worth, less the search's own detours"
-    )
-    return [[*line, Span(f"(the rest is {meaning})", "faint")]]
+    # Simulations take detours to explore, which lowers every action's value by about the same.
+    base = max(tried, key=lambda row: row.mean_value)
+    offset = 0.0 if root.exact else base.value - base.mean_value
+    line: Pieces = []
+    for row in sorted(tried, key=lambda row: -row.value)[:8]:
+        gain = row.value - row.mean_value - offset
+        line.append(Span(moment.action(row.action), "agent"))
+        line.append(f" {figure(row.value)}, posterior mean {figure(row.mean_value)}")
+        if root.exact or row is not base:
+            line += [", beyond it ", Span(f"{'+' * (gain > 0)}{figure(gain)}", "accent", True)]
+        line.append(";  ")
+    compared = "" if root.exact else f", compared with {moment.action(base.action)}"
+    return [[*line, Span(f"beyond the mean is what learning is worth{compared}", "faint")]]
