@@ -5,6 +5,7 @@ import linecache
 import os
 import re
 import sys
+import threading
 import traceback
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -14,9 +15,10 @@ from typing import Any, NamedTuple
 from mbrl_engine.errors import InputError
 
 _loaded: list[Path] = []
+_loading = threading.RLock()  # the threads of a worker all ask for the same files
 _RUNNERS = {f"mbrl_engine.{name}" for name in ("jit", "learner", "loop", "run")}
 _ADVICE = {  # by what the error says
-    "can't set attribute|has no attribute '__dict__'": (
+    "can't set attribute": (
         "A part's fields are fixed. Keep what changes in an array, and write self.name[0] = ..."
     ),
     "Untyped global name": "Mark each function that compiled code calls with @mb.compiled too.",
@@ -31,8 +33,12 @@ class _Place(NamedTuple):
 def load_plugin(path: str | os.PathLike[str]) -> None:
     """Run a Python file, whose decorators register what it adds. A file runs only once."""
     file = Path(os.path.realpath(os.path.expanduser(path)))
-    if file in _loaded:
-        return
+    with _loading:
+        if file not in _loaded:
+            _load(file, path)
+
+
+def _load(file: Path, path: str | os.PathLike[str]) -> None:
     try:
         source = file.read_bytes()
     except OSError as error:
@@ -84,19 +90,18 @@ def _check_additions(before: dict[str, dict[str, Any]]) -> None:
 
 
 def blame(error: BaseException) -> str | None:
-    """A short message with the user's own file and line, or None if no plug-in is at fault."""
+    """One line with the user's own file and line, or None if no plug-in is at fault."""
     if not _loaded:
         return None
     place = next((place for place in _places(error) if _is_users(place)), None)
     if place is None:
         return None
     fault = _fault(error)
-    lines = [f"{_shortened(place.file)}, line {place.line}: {fault}"]
+    message = f"{_shortened(place.file)}, line {place.line}: {fault}"
     linecache.checkcache(place.file)
     if source := linecache.getline(place.file, place.line).strip():
-        lines.append(f"    {source[:200]}")
-    lines += [advice for sign, advice in _ADVICE.items() if re.search(sign, fault)]
-    return "\n".join(lines)
+        message = f"{message.rstrip('.')}, in `{source[:100]}`"
+    return ". ".join([message, *(tip for sign, tip in _ADVICE.items() if re.search(sign, fault))])
 
 
 def _places(error: BaseException) -> Iterator[_Place]:
@@ -104,21 +109,15 @@ def _places(error: BaseException) -> Iterator[_Place]:
     if isinstance(error, SyntaxError) and error.filename:
         yield _Place(error.filename, error.lineno or 1)
     if _is_from_compiler(error):
-        yield from _places_in(str(error))
+        for file, line in re.findall(r'File "(.+?)", line (\d+)', str(error)):
+            yield _Place(os.path.realpath(file), int(line))
     frames = list(traceback.walk_tb(error.__traceback__))[::-1]
     yield from (_Place(frame.f_code.co_filename, line) for frame, line in frames)
-    if type(error.__cause__).__name__.endswith("RemoteTraceback"):  # from a worker process
-        yield from reversed(_places_in(str(error.__cause__)))
     # A method that returned nonsense has left the stack, so look for the part that was in use.
     if not isinstance(error, InputError):
         for frame, _ in frames:
             yield from _methods_in_use(frame)
     yield from _methods_of(getattr(error, "cls", None), "build")
-
-
-def _places_in(report: str) -> list[_Place]:
-    found = re.findall(r'File "(.+?)", line (\d+)', report)
-    return [_Place(os.path.realpath(file), int(line)) for file, line in found]
 
 
 def _methods_in_use(frame: FrameType) -> Iterator[_Place]:

@@ -200,7 +200,7 @@ def test_other_errors_are_not_blamed_on_a_plug_in():
     assert plugins.blame(failure.value) is None and plugins.blame(KeyError()) is None
 
 
-def test_a_bad_index_in_compiled_code_raises_at_its_line_and_keeps_the_run():
+def test_a_bad_index_in_compiled_code_raises_at_its_line_and_keeps_the_run(monkeypatch):
     """The class is named as a built-in one, and the index is used inside the engine's kernels,
     which are first compiled without checks."""
     mb.Run("trail", "dyna").compile(surveys=False)
@@ -226,6 +226,11 @@ def test_a_bad_index_in_compiled_code_raises_at_its_line_and_keeps_the_run():
     straight.advance(5000)
     assert timeline.run.compiled and state_of(timeline.run) == state_of(straight)
     assert straight.backups == 5000
+
+    monkeypatch.setattr("mbrl_engine.run._CHEAP_TO_COPY", 0)  # as for a large run
+    with pytest.raises(IndexError) as failure:
+        straight.advance(1)
+    assert plugins.blame(failure.value).startswith(f"mine.py, line {marked_line() - 1}: IndexError")
 
 
 @pytest.mark.parametrize(
