@@ -89,8 +89,13 @@ def slices(quick):
     watched.breakpoints = Breakpoints(reward_above=100)
     works = plain.advance, lambda n: flat_out(sliced, n), lambda n: flat_out(watched, n)
     bare, *others = map(sum, zip(*([cpu(w, steps) for w in works] for _ in range(8)), strict=True))
-    yield "hex: 15 ms slices against Run.advance", f"{bare / others[0]:.0%} of the speed", "90%"
-    yield "hex: the same, with a breakpoint set", f"{bare / others[1]:.0%} of the speed", ""
+    where = f"hex, first {8 * steps:,} steps"
+    yield (
+        f"{where}: 15 ms slices against Run.advance",
+        f"{bare / others[0]:.0%} of the speed",
+        "90%",
+    )
+    yield f"{where}: the same, with a breakpoint set", f"{bare / others[1]:.0%} of the speed", ""
 
 
 def large_world(quick):
