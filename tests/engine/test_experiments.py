@@ -1,6 +1,8 @@
 import math
+import re
 import tracemalloc
 from contextlib import suppress
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -24,7 +26,8 @@ from mbrl_engine.run import Run
 from mbrl_engine.solve import evaluate
 from mbrl_engine.worlds import load_world
 
-LOG = "saves/worlds/machine-log.csv"
+ROOT = Path(__file__).parents[2]
+LOG = ROOT / "saves/worlds/machine-log.csv"
 ARRAYS = "seeds", "totals", "late", "policy_values", "backups", "curve", "curve_stderr"
 
 
@@ -175,6 +178,13 @@ def test_the_csv_files_are_tidy(tmp_path):
     assert runs.m.fillna(0).tolist() == [0] * 3 + [1] * 3 + [2] * 3
     assert runs.seed.tolist() == [0, 1, 2] * 3
     assert {"version", "world", "gamma"} <= set(runs) & set(curves)
+
+
+def test_the_manuals_example(capsys):
+    [example] = re.findall(r"```python\n(.*?)```", (ROOT / "docs/experiments.md").read_text(), re.S)
+    exec(example, {})
+    printed = [line.split()[0] for line in capsys.readouterr().out.splitlines()]
+    assert printed == ["egreedy", "rmax:m=3", "rmax:m=10"]
 
 
 # Workers.

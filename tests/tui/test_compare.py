@@ -4,6 +4,7 @@ import threading
 import time
 from contextlib import asynccontextmanager
 from functools import partial
+from pathlib import Path
 from typing import NamedTuple
 
 import pytest
@@ -11,6 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mbrl_engine.figures import Reproduction
+from mbrl_engine.jit import Specialised
 from mbrl_engine.methods import Method
 from mbrl_engine.parts import PARTS, explorer
 from mbrl_engine.run import Run
@@ -23,6 +25,8 @@ from mbrl_tui.screens.compare.race import PLOTS, RaceBoard
 from mbrl_tui.screens.compare.setup import MATCH_UPS, Setup
 from mbrl_tui.truth import Truth
 from piloting import using
+
+LOG = Path(__file__).parents[2] / "saves/worlds/machine-log.csv"
 
 
 @pytest.fixture(autouse=True)
@@ -197,8 +201,9 @@ async def test_the_keys_of_the_figures():
         await user.until(nothing_is_left_working)
 
 
-@pytest.mark.parametrize("world", [*WORLDS, "saves/worlds/machine-log.csv"])
-def test_every_world_draws_every_plot(world):
+@pytest.mark.parametrize("world", [*WORLDS, LOG])
+def test_every_world_draws_every_plot(world, monkeypatch):
+    monkeypatch.setattr(Specialised, "load", lambda *_: None)  # four steps need no compiler
     built = load_world(world, 0.9)
     names = "dyna", "sweeping", "dyna:budget=0"
     setup = Setup(built, names, 0, identical=world == "hex", runs=2, steps=4)

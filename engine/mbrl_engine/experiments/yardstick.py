@@ -31,6 +31,8 @@ class Yardstick:
         late = _late_rate(curve, marks)
         if world.name == "trail":
             bar = TRAIL_BAR
+        elif math.isnan(late):
+            bar = math.nan
         else:
             aimless = _late_rate(_totals(_acting_at_random(world), marks, by_episode), marks)
             choice_matters = late - aimless > 1e-9 * abs(late)
