@@ -38,7 +38,7 @@ class Agent:
             raise InputError("an Agent has no table of rewards to be told; use rewards=unknown")
         bounds = _implied_range(chosen) if reward_range is None else _checked_range(reward_range)
         world = _blank_world(n_states, n_actions, gamma, bounds)
-        self._begin(Run(world, _with_room_for_bonus(chosen, world), seed), n_states)
+        self._begin(Run(world, chosen, seed), n_states)
 
     @classmethod
     def for_world(cls, world: World, method: str | Method = "mbie", seed: int = 0) -> Self:
@@ -145,16 +145,6 @@ def _implied_range(method: Method) -> tuple[float, float]:
         f"the {name} model needs reward_range=(lowest, highest), the least and the most that "
         f"one step pays; without one, use method={DEFAULT!r}"
     )
-
-
-def _with_room_for_bonus(method: Method, world: World) -> Method:
-    """Where every step costs, V_max is the cost of one, and a loop's bonuses would outbid the
-    untried actions for thousands of steps. So those are worth the largest bonus for ever."""
-    (low, high), settings = world.reward_range, method.model.settings
-    if method.model.name != "bonus" or settings["v_max"] != "auto" or high > 0 or world.gamma == 1:
-        return method
-    most = high + float(settings["beta"]) * (high - low)
-    return method.changed({"model.v_max": max(most / (1 - world.gamma), high)})
 
 
 def _index(value: SupportsIndex, what: str) -> int:

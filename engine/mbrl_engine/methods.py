@@ -33,7 +33,7 @@ NAMED = {
         "greedy",
         "One sampled model an episode",
     ),
-    "mbie": Named("bonus", "full", "greedy", "A fading bonus; a strong all-rounder"),
+    "mbie": Named("bonus", "full", "greedy", "A fading bonus; strong in worlds that never end"),
     "bamcp": Named("bayes:prior=1/S", "bamcp", "greedy", "Tree search over beliefs"),
     "bayes-exact": Named("bayes", "bayes-exact", "greedy", "Bayes-optimal, to a horizon"),
     "tutorial": Named("ml", "full:every=500,per=episode", "epsilon", "The 421 tutorial's learner"),

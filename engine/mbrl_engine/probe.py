@@ -49,6 +49,7 @@ class Probe(NamedTuple):
             **dict.fromkeys(("after_step", "after_tick", "before_step", "before_tick"), int),
             reward=float,
             change=float,
+            change_in=int,  # 1 more than the state whose value is watched; 0 for every state
         )
         arrows = np.zeros(n_states, np.int32)
         return cls(now, watch, np.zeros((HISTORY, 4)), arrows, np.zeros(n_actions))
@@ -93,7 +94,7 @@ class Probe(NamedTuple):
                 return AT_EPISODE
         if kind == COUNT and y and watch["known"]:
             return AT_KNOWN
-        if kind == BACKUP and abs(y - x) > watch["change"]:
+        if kind == BACKUP and abs(y - x) > watch["change"] and watch["change_in"] in (0, state + 1):
             return AT_VALUE
         return 0
 

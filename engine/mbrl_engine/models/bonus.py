@@ -23,7 +23,12 @@ class Bonus(NamedTuple):
     @classmethod
     def build(cls, world: World, beta: float, v_max: Value) -> Self:
         low, high = world.reward_range
-        return cls(beta * float(high - low), best_return(world, "auto", v_max))
+        bonus, unknown = beta * float(high - low), best_return(world, "auto", v_max)
+        if v_max == "auto" and high <= 0 and world.gamma < 1:
+            # Where every step costs, V_max is the cost of one, and a loop's bonuses would outbid
+            # the untried actions for thousands of steps. So those get the largest bonus for ever.
+            unknown = max(unknown, (high + bonus) / (1 - world.gamma))
+        return cls(bonus, float(unknown))
 
     def estimate(self, counts: Counts, s: int, a: int) -> tuple[float, float, float]:
         n = counts.tries[s, a]

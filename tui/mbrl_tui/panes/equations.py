@@ -114,7 +114,7 @@ def backup(moment: Moment, since: list[Backup], most: int) -> list[Line]:
         lines[0] = [*lines[0], ": a terminal state is worth 0"]
     elif terms:
         offered = int(moment.world.offered[done.state].sum())
-        capped = ", held to the bound on the return" * (terms.q > done.new + 1e-9 * abs(terms.q))
+        capped = ", held to the bound on the return" * (terms.q > terms.ceiling)
         lines[0] = [
             *lines[0],
             f", the best of {plural(offered, 'Q value')}{capped}{_origin(moment, done)}",
