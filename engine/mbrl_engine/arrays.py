@@ -30,15 +30,14 @@ def record(**fields: type) -> Record:
 def leaves(tree: Any, name: str = "") -> dict[str, Array]:
     """The changeable arrays in nested NamedTuples, by dotted name. A shared one appears once."""
     found: dict[int, tuple[str, Array]] = {}
-
-    def visit(node: Any, path: str) -> None:
+    waiting = [(tree, name)]
+    while waiting:
+        node, path = waiting.pop()
         array = _storage(node)
         if array is not None and array.flags.writeable:
             found.setdefault(id(array), (path, array))
-        for field in getattr(node, "_fields", ()):
-            visit(getattr(node, field), f"{path}.{field}" if path else field)
-
-    visit(tree, name)
+        for field in reversed(getattr(node, "_fields", ())):
+            waiting.append((getattr(node, field), f"{path}.{field}" if path else field))
     return dict(found.values())
 
 

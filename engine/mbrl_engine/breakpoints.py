@@ -30,12 +30,15 @@ class Breakpoints:
     def __bool__(self) -> bool:
         return self != Breakpoints()
 
-    def arm(self, on: Probe, after: Position, before: Position, *, stops: bool) -> None:
-        """Have the probe watch strictly between two positions."""
+    def arm(
+        self, on: Probe, after: Position, before: Position, *, stops: bool, value_of: int = ANY
+    ) -> None:
+        """Have the probe watch strictly between two positions; and one state's value, or all."""
         watch, n_states = on.watch, len(on.arrows)
         watch["state"] = -1 if self.state is None else self.state
         watch["reward"] = math.inf if self.reward_above is None else self.reward_above
         watch["change"] = math.inf if self.value_change is None else self.value_change
+        watch["change_in"] = value_of + 1
         watch["known"], watch["episode"] = self.known, self.episode
         states = range(0)
         if self.greedy is not None:

@@ -4,7 +4,6 @@ The past is snapshots and a journal of edits. Any position is reached by restori
 snapshot and replaying, which gives the same run because every random stream is in the snapshot.
 """
 
-import gc
 import math
 import threading
 import time
@@ -16,7 +15,7 @@ from mbrl_engine.history import History
 from mbrl_engine.methods import Method
 from mbrl_engine.probe import Stop
 from mbrl_engine.run import Move, Run
-from mbrl_engine.snapshot import LARGE, Snapshot
+from mbrl_engine.snapshot import Snapshot
 
 _FAR = 1024  # steps: after a replay this long, leave an anchor `_MARGIN` short of its end
 _MARGIN = 256
@@ -129,7 +128,6 @@ class Playback:
                 self._mid_step = True
                 self.run.restore(snapshot)
                 self._mid_step = False
-                self._free_old_buffers()
             if step - self.run.steps > _FAR:
                 self._play(step - _MARGIN)
                 self.history.anchor(self.run)
@@ -174,15 +172,8 @@ class Playback:
             for method in self.switches.get(run.steps, ()):
                 run.switch(method)
             self._mid_step = False
-            self._free_old_buffers()
             self.history.note(run)
             self.frontier = max(self.frontier, run.steps)
-
-    def _free_old_buffers(self) -> None:
-        """Arrays that a run has replaced linger in reference cycles, and a loop that makes few
-        objects never wakes the collector."""
-        if self.run.size > LARGE:
-            gc.collect(1)
 
     @contextmanager
     def _guarded(self, *, recover: bool = True) -> Iterator[None]:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
-from mbrl_engine.breakpoints import Breakpoints, Position
+from mbrl_engine.breakpoints import ANY, Breakpoints, Position
 from mbrl_engine.history import History
 from mbrl_engine.methods import Method
 from mbrl_engine.playback import Interrupted, Playback
@@ -91,24 +91,40 @@ class Timeline(Playback):
             return False
         with self._guarded():
             self._reach(here.step)
-            with suppress(Stop), self._watching(here, Position(NEVER), stops=True):
+            with suppress(Stop), self._watching(self.breakpoints, here, Position(NEVER), True):
                 self._play(goal - 1, deadline)
                 self._trace(here.tick + 1 if tick else 0)
             if self._mid_step and self._probe.now["interrupted"]:
                 raise Stop
-            return self._land_on_hit()
+            return self._land_on_hit(self.breakpoints)
 
     def reverse(self) -> bool:
         """Go back to the last breakpoint before here, or to the start. True if there was one."""
+        return self._reverse(self.breakpoints, ANY)
+
+    def to_last_change(self, state: int) -> bool:
+        """Go back to the last backup that moved U(state) by more than a thousandth of its size.
+
+        With none, stay here and return False.
+        """
+        here, learner = self.position, self.run.learner
+        if learner.U[state] == learner.model.start_value and not learner.counts.visits[state]:
+            return False
+        if self._reverse(Breakpoints(value_change=abs(float(learner.U[state])) / 1000), state):
+            return True
+        self.seek(*here)
+        return False
+
+    def _reverse(self, breakpoints: Breakpoints, value_of: int) -> bool:
         here = self.position
         with self._guarded():
             end = self._next_whole_step
             while end > 0:
                 start, _ = self.history.latest(end - 1)
                 self._reach(start)
-                with self._watching(Position(start), here, stops=False):
+                with self._watching(breakpoints, Position(start), here, False, value_of):
                     self._play(end)
-                if self._land_on_hit():
+                if self._land_on_hit(breakpoints):
                     return True
                 end = start
             self._land(Position(0))
@@ -173,18 +189,25 @@ class Timeline(Playback):
     def _next_whole_step(self) -> int:
         return self.position.step + (self.position.tick > 0)
 
-    def _land_on_hit(self) -> bool:
+    def _land_on_hit(self, breakpoints: Breakpoints) -> bool:
         watch = self._probe.watch
         hit, watch["hit"] = int(watch["hit"]), 0
         if hit:
             self._land(Position(int(watch["hit_step"]), int(watch["hit_tick"])))
-            self.hit = self.breakpoints.describe(hit, self.run.world)
+            self.hit = breakpoints.describe(hit, self.run.world)
         return bool(hit)
 
     @contextmanager
-    def _watching(self, after: Position, before: Position, *, stops: bool) -> Iterator[None]:
-        if self.breakpoints:
-            self.breakpoints.arm(self._probe, after, before, stops=stops)
+    def _watching(
+        self,
+        breakpoints: Breakpoints,
+        after: Position,
+        before: Position,
+        stops: bool,
+        value_of: int = ANY,
+    ) -> Iterator[None]:
+        if breakpoints:
+            breakpoints.arm(self._probe, after, before, stops=stops, value_of=value_of)
             self._probe.now["active"] = 1
         try:
             yield

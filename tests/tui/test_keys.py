@@ -241,9 +241,10 @@ async def test_e_rewinds_to_the_backup_that_set_the_selected_value():
         value = user.session.run.values[state]
         await user.press("e")
         await user.sees(rf"Backup U\({user.session.run.world.states[state]}\) \S+ → ")
-        assert user.session.run.values[state] == value
+        after = user.session.run.values[state]
+        assert after == pytest.approx(value, rel=0.02)
         await user.press("S")
-        assert user.session.run.values[state] != value
+        assert abs(user.session.run.values[state] - after) > abs(value) / 1000
 
 
 async def test_looking():

@@ -4,6 +4,7 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Future
+from contextlib import suppress
 from dataclasses import dataclass
 from queue import Empty, SimpleQueue
 from typing import TypeVar
@@ -11,7 +12,7 @@ from typing import TypeVar
 from mbrl_engine.belief import Belief
 from mbrl_engine.errors import InputError
 from mbrl_engine.plugins import blame
-from mbrl_engine.timeline import Interrupted
+from mbrl_engine.timeline import Interrupted, Timeline
 from mbrl_tui.draw.canvas import Canvas
 from mbrl_tui.draw.palette import DARK, Palette
 from mbrl_tui.panes.layout import Areas, paint
@@ -21,6 +22,7 @@ from mbrl_tui.view import View
 T = TypeVar("T")
 
 FRAME = 1 / 15  # seconds between frames while running
+LULL = 0.1
 FRAME_FLAT_OUT = 1 / 8  # the run waits while a frame is drawn
 
 
@@ -52,6 +54,8 @@ class Runner:
         self._uncompilable: set[str] = set()
         self._may_draw, self._stale, self._urgent, self._drawn_at = True, False, False, 0.0
         self._busy_since: float | None = None
+        self._settling: Timeline | None = None
+        self._lull = threading.Lock()  # so that an interrupt meant for that hits no job
         self.interruptions = 0
         session.changed = lambda: self.submit(lambda session: None)
 
@@ -84,6 +88,9 @@ class Runner:
                     future.set_exception(error)
 
         self._jobs.put(perform)
+        with self._lull:
+            if self._settling:
+                self._settling.interrupt()
         return future
 
     def press(self, job: Callable[[Session], object]) -> None:
@@ -147,6 +154,8 @@ class Runner:
                 if self._stale and self._may_draw:
                     due = max(self._next_frame - time.perf_counter(), 0)
                     wait = due if wait is None else min(wait, due)
+                if wait is None:
+                    wait = self._settle_if_idle()
         except Exception as error:
             self._busy_since = None
             self._crashed(error)
@@ -174,6 +183,21 @@ class Runner:
         self._stale |= session.timeline.position != before or not session.running
         # Short waits are pooled: a step every 100 microseconds would cost more than it does.
         return wait and max(wait, FRAME / 4)
+
+    def _settle_if_idle(self) -> float | None:
+        """Use a lull to make the next step back quick. Returns the seconds to wait for one."""
+        timeline = self.session.timeline
+        if timeline.settled or not timeline.run.compiled:
+            return None
+        if (early := self._drawn_at + LULL - time.perf_counter()) > 0:
+            return early
+        self._settling = timeline
+        with suppress(Interrupted):
+            if self._jobs.empty():
+                timeline.settle()
+        with self._lull:
+            self._settling = None
+        return None
 
     def _noticing(self, work: Callable[[], object]) -> None:
         try:
