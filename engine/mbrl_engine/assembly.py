@@ -23,6 +23,7 @@ _WORTH_COMPILING = 500_000  # pairs
 def assemble(world: World, method: Method) -> Machine:
     """A machine with no experience. `begin` then seeds it."""
     twin, largest_group = _twins(world)
+    echo, echo_reward = _echo(world)
     counts = _with_given(Counts.empty(world), world)
     model = method.model.build(world)
     learner = Learner(
@@ -35,6 +36,8 @@ def assemble(world: World, method: Method) -> Machine:
         clock=new_clock(),
         terminal=constant(world.terminal),
         twin=constant(twin),
+        echo=constant(echo),
+        echo_reward=constant(echo_reward),
         known_at=float(model.known_at),
         probe=Probe.idle(world.n_states, world.n_actions),
         rng=np.random.default_rng(0),
@@ -48,7 +51,7 @@ def assemble(world: World, method: Method) -> Machine:
         explorer_rng=np.random.default_rng(0),
         environment=Environment.of(world, np.random.default_rng(0)),
         recent=np.zeros(RECENT, np.int32),
-        largest_group=largest_group,
+        largest_group=largest_group * (1 if world.echo is None else 2),
     )
 
 
@@ -161,6 +164,15 @@ def _twins(world: World) -> tuple[Array, int]:
         twin[members] = np.roll(members, -1)
         largest = max(largest, len(members))
     return twin, largest
+
+
+def _echo(world: World) -> tuple[Array, Array]:
+    """In a world with an echo, a reward depends only on the state reached."""
+    if world.echo is None:
+        return np.zeros((2, 0), np.int64), np.zeros(0)
+    paid = np.zeros(world.n_states)
+    paid[world.next_state] = world.reward
+    return world.echo.astype(np.int64), paid[world.echo[1]]
 
 
 def _with_given(counts: Counts, world: World) -> Counts:

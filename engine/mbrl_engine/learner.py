@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mbrl_engine.arrays import Array, Flags, Floats, Record, record
-from mbrl_engine.counts import Counts, count
+from mbrl_engine.counts import GIVEN, Counts, count
 from mbrl_engine.jit import compiled
 from mbrl_engine.probe import BACKUP, Probe
 from mbrl_engine.table import Table, bellman, lookahead
@@ -50,6 +50,8 @@ class Learner(NamedTuple):
     clock: Record
     terminal: Flags  # [s]
     twin: Array  # [pair]: the next pair with the same dynamics, in a ring; empty if none share
+    echo: Array  # the world's; empty if it has none
+    echo_reward: Floats  # [s']: what the echo of a step to s' pays
     known_at: float  # the tries that make a pair known
     probe: Probe
     rng: np.random.Generator  # the planner's stream
@@ -87,6 +89,11 @@ class Learner(NamedTuple):
     def observe(self, s: int, a: int, reward: float, s2: int) -> None:
         """Count a transition, for every pair with the same dynamics, and renew their estimates."""
         self.counts.visits[s] += 1
+        self.count_group(s, a, reward, s2)
+        if len(self.echo_reward) and self.counts.tries[s, a] < GIVEN:
+            self.count_group(self.echo[0, s], a, self.echo_reward[s2], self.echo[1, s2])
+
+    def count_group(self, s: int, a: int, reward: float, s2: int) -> None:
         n_actions = len(self.q)
         first = s * n_actions + a
         while True:

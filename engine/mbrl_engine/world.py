@@ -63,6 +63,8 @@ class World:
     time_limit: int = 0  # steps until an episode is cut off; 0 for never
     layout: Layout | None = None
     group: Ints | None = None  # [s, a]: pairs with the same number have the same dynamics
+    # [2, s]: a step from s to s' is also a sample of that action from echo[0, s] to echo[1, s']
+    echo: Ints | None = None
     given: Flags | None = None  # [s, a]: pairs whose outcomes the learner is told in advance
     log: Log | None = None  # a run replays this; the table is then an estimate, not the truth
 

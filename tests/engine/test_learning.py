@@ -210,13 +210,19 @@ def test_a_refused_switch_changes_nothing():
     assert state_of(run) == before and str(run.method) == "sweeping"
 
 
-def test_shared_counts_pool_each_group_and_nothing_else():
+def test_shared_counts_pool_the_throws_that_keep_the_same_dice_and_nothing_else():
     run = mb.Run("421:share=kept", "dyna:epsilon=1")
     world, expected = run.world, np.zeros(run.world.offered.shape)
+
+    def kept(state, action):
+        dice = zip(state.split("-")[1:], action.split("-"), strict=True)
+        return "".join(die for die, fate in dice if fate == "keep")
+
+    keeps = np.array([[kept(state, action) for action in world.actions] for state in world.states])
     for _ in range(300):
         run.advance(1)
         clock = run.learner.clock
-        expected += world.offered & (world.group == world.group[clock["left"], clock["action"]])
+        expected += world.offered & (keeps == keeps[clock["left"], clock["action"]])
     learned = ~world.given
     assert (run.learner.counts.tries == expected)[learned].all() and expected.sum() > 3000
     (T, R), (true_T, true_R) = estimates(run.learner.table), dense(world)

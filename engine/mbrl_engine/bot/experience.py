@@ -54,6 +54,10 @@ class Experience:
             return self.seen.astype(np.float64)
         totals = np.zeros((self.world.group.size, self.world.n_states))
         np.add.at(totals, self.world.group, self.seen)
+        if (echo := self.world.echo) is not None:
+            s, a, s2 = np.nonzero(self.seen)
+            thrown = self.seen[s, a, s2] * (a != dice.KEEP_ALL)
+            np.add.at(totals, (self.world.group[echo[0, s], a], echo[1, s2]), thrown)
         pooled: Floats = totals[self.world.group]
         return pooled
 

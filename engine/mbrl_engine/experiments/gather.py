@@ -15,7 +15,8 @@ from mbrl_engine.experiments.trial import Batch, Trial, perform
 
 _LARGEST_BATCH = 250  # runs
 _POLL = 0.05  # seconds
-_PROCESSES_PAY = 1.5  # seconds that they must promise to save, since each loads numba afresh
+_PROCESSES_PAY = 0.6  # seconds that they must promise to save, since each loads numba afresh
+_MANY_RUNS = 2000  # for each worker: processes are sure to pay, so they load while this one does
 
 
 class Gathering:
@@ -64,6 +65,8 @@ class Gathering:
         sent: dict[Future[Batch], _Supply] = {}
         returned: queue.SimpleQueue[Future[Batch]] = queue.SimpleQueue()
         began = time.perf_counter() - self._elapsed
+        if self.wanted - self.finished >= _MANY_RUNS * pool.size:
+            pool.use_processes()
         while self.finished < self.wanted:
             while len(sent) < 2 * pool.size and (supply := _next_in_turn(supplies, pool)):
                 future = pool.submit(perform, pool.share(supply.trial), supply.take(pool))

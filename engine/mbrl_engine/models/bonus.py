@@ -10,8 +10,18 @@ from mbrl_engine.parts import model
 from mbrl_engine.spec import Parameter, Value
 from mbrl_engine.world import World
 
+BETA = Parameter(
+    "beta",
+    "auto",
+    "the bonus, as a share of the reward range; auto is 0.35, or 0.7 at gamma 1",
+    0,
+    1e6,
+    ("auto",),
+    float,
+)
 
-@model("bonus", Parameter("beta", 0.35, "the bonus, as a share of the reward range", 0, 1e6), V_MAX)
+
+@model("bonus", BETA, V_MAX)
 @compiled
 class Bonus(NamedTuple):
     """Maximum likelihood, plus a reward bonus that fades as a pair is tried."""
@@ -21,9 +31,11 @@ class Bonus(NamedTuple):
     plain: bool = False
 
     @classmethod
-    def build(cls, world: World, beta: float, v_max: Value) -> Self:
+    def build(cls, world: World, beta: Value, v_max: Value) -> Self:
         low, high = world.reward_range
-        bonus, unknown = beta * float(high - low), best_return(world, "auto", v_max)
+        if beta == "auto":  # a discounted value sums many bonuses, and a short game only a few
+            beta = 0.35 if world.gamma < 1 else 0.7
+        bonus, unknown = float(beta) * float(high - low), best_return(world, "auto", v_max)
         if v_max == "auto" and high <= 0 and world.gamma < 1:
             # Where every step costs, V_max is the cost of one, and a loop's bonuses would outbid
             # the untried actions for thousands of steps. So those get the largest bonus for ever.

@@ -56,6 +56,7 @@ class Tables(Struct):
     group: Ref | None
     given: Ref | None
     log: Log | None
+    echo: Ref | None = None
 
 
 class World(Struct):

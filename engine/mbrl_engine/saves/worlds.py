@@ -77,6 +77,7 @@ def _write_tables(world: World, out: Writer) -> schema.Tables:
         v_max=None if world.v_max is None else float(world.v_max),
         layout=None if layout is None else _write_layout(layout, out),
         group=None if world.group is None else out.put(world.group, np.int64),
+        echo=None if world.echo is None else out.put(world.echo, np.int64),
         given=None if world.given is None else out.put(world.given, np.bool_),
         log=None if log is None else schema.Log(*map(out.put, log, _LOG_TYPES)),
     )
@@ -92,7 +93,7 @@ def _read_tables(saved: schema.World, tables: schema.Tables, source: Reader) -> 
     n_states, n_actions = pairs = lengths.shape
     require_within(lengths, 0, 2**31, "a number of outcomes")
     first = np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
-    rows = (int(first[-1]),)
+    rows, ends = (int(first[-1]),), (2, n_states)
     check_size(n_states, n_actions, *rows)
     require(tables.states is None or len(tables.states) == n_states, "a state has no name")
     world = World(
@@ -110,6 +111,7 @@ def _read_tables(saved: schema.World, tables: schema.Tables, source: Reader) -> 
         time_limit=saved.time_limit,
         layout=_read_layout(tables.layout, pairs, source) if tables.layout else None,
         group=None if tables.group is None else source.take(tables.group, np.int64, pairs, "group"),
+        echo=None if tables.echo is None else source.take(tables.echo, np.int64, ends, "echo"),
         given=None if tables.given is None else source.take(tables.given, np.bool_, pairs, "given"),
         log=_read_log(tables.log, lengths > 0, source) if tables.log else None,
     )
@@ -118,6 +120,9 @@ def _read_tables(saved: schema.World, tables: schema.Tables, source: Reader) -> 
 
 
 def _check(world: World) -> None:
+    if world.echo is not None:
+        require_within(world.echo, 0, world.n_states - 1, "an echo")
+        require((world.offered[world.echo[0]] == world.offered).all(), "an echo is not offered")
     require_within(world.next_state, 0, world.n_states - 1, "a next state of the world")
     require_within(world.probability, 5e-324, 1 + ROUNDING, "a probability")
     require_within(world.reward, -MAX_REWARD, MAX_REWARD, "a reward of the world")

@@ -23,6 +23,7 @@ ACTIONS = tuple("-".join("keep" if kept else "roll" for kept in keeps) for keeps
 KEEP_ALL = 0
 BEST_SCORE = 800.0
 
+_OTHER_THROW = (0, 2, 1), (1, 0, 2)  # by throws left: before a throw, and after it
 _NUMBERS = {state: s for s, state in enumerate(STATES)}
 
 
@@ -69,7 +70,7 @@ def action_number(name: str) -> int:
     Parameter(
         "share",
         "none",
-        "kept pools the counts of pairs that keep the same dice, and knows what keeping all does",
+        "kept pools the throws that keep the same dice, and knows what keeping all does",
         words=("none", "kept"),
     ),
 )
@@ -95,6 +96,7 @@ def four_two_one(reward: str, share: str) -> World:
         v_max=BEST_SCORE,
         layout=Layout("dice", np.arange(len(STATES)).reshape(3, len(HANDS))),
         group=_groups() if shared else None,
+        echo=_echo() if shared else None,
         given=given if shared else None,
     )
 
@@ -125,6 +127,11 @@ def _groups() -> Ints:
         for pair, ((horizon, hand), keeps) in enumerate(product(STATES, KEEPS))
     ]
     return np.array(group, np.int64).reshape(len(STATES), len(ACTIONS))
+
+
+def _echo() -> Ints:
+    """The dice fall alike at both throws: 2 to 1 throws left is a sample of 1 to 0, and back."""
+    return np.array([[_NUMBERS[other[h], hand] for h, hand in STATES] for other in _OTHER_THROW])
 
 
 def _sorted(dice: Iterable[int]) -> Dice:
