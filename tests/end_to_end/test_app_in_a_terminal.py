@@ -1,6 +1,9 @@
 """The real command, on a real pseudo-terminal, from outside the checkout."""
 
 import re
+import subprocess
+
+import pytest
 
 from terminal import APP, Terminal
 
@@ -8,7 +11,8 @@ from terminal import APP, Terminal
 def test_space_learns_hex_world_and_the_next_launch_offers_the_run(tmp_path):
     with Terminal(APP, (120, 40), cwd=tmp_path) as terminal:
         terminal.wait_for(re.compile("step 0 .*paused"))
-        assert all(title in terminal.text() for title in ("World", "Counts", "Priority queue"))
+        for title in ("World", "Counts", "Priority queue", "Values"):
+            terminal.wait_for(title)
         terminal.send("vv++++")
         terminal.press("space", re.compile(r"step \d{5}.*running"), timeout=120)
         terminal.press("space", "paused")
@@ -37,3 +41,20 @@ def test_a_wrong_name_is_one_line_and_status_2():
     with Terminal([*APP, "trial"]) as terminal:
         assert terminal.wait_for_exit() == 2
         assert terminal.text().strip() == "Error: unknown world 'trial'; did you mean 'trail'?"
+
+
+@pytest.mark.parametrize("command", [[], ["open"]])
+def test_the_bots_model_file_opens(tmp_path, command):
+    bot = [*APP, "bot", "--games", "3", "--method", "tutorial", "--model", "model.json"]
+    subprocess.run(bot, cwd=tmp_path, check=True, capture_output=True)
+    with Terminal([*APP, *command, "model.json"], cwd=tmp_path) as terminal:
+        terminal.wait_for("counts that it brought with it")
+        terminal.wait_for("421 · gamma 1")
+
+
+def test_a_lesson_opens_by_name_and_a_near_miss_is_named():
+    with Terminal([*APP, "open", "counting"]) as terminal:
+        terminal.wait_for(re.compile(r"Lesson .* 1 of \d"))
+    with Terminal([*APP, "open", "countng"]) as terminal:
+        assert terminal.wait_for_exit() == 2
+        assert "did you mean 'counting'?" in terminal.text()

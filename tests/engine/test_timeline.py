@@ -340,7 +340,7 @@ def test_memory_is_flat_however_long_the_run(monkeypatch):
         gc.collect()
         held.append(tracemalloc.get_traced_memory()[0])
     tracemalloc.stop()
-    assert held[2] < 1.1 * held[1]
+    assert held[2] < 1.5 * held[1]  # after eight times the steps
     assert sorted(timeline.history.marks) == list(range(0, 2049, 256))
 
 

@@ -80,7 +80,7 @@ def test_a_policy_that_never_ends():
         (["trail", "--gamma", "nan"], "gamma must be a number from 0 up to 1"),
         (["trail", "--policy", "none.json"], "cannot read none.json"),
         (["trail", "--csv", "no/folder.csv"], "cannot write no/folder.csv"),
-        (["wait.csv", "--csv", "./wait.csv"], "would overwrite wait.csv"),
+        (["wait.csv", "--csv", "./wait.csv"], "would overwrite the input, wait.csv"),
     ],
 )
 def test_bad_input(arguments, message):

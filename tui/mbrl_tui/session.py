@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 from mbrl_engine import saves
 from mbrl_engine.curves import Curves
@@ -65,6 +65,14 @@ class Session:
         self.changed: Callable[[], object] = lambda: None  # called when another thread has news
         self.truth = Truth(timeline.run.world, lambda: self.changed())
         self._show(timeline)
+
+    @classmethod
+    def on(cls, found: "Timeline | Lesson") -> Self:
+        if isinstance(found, Timeline):
+            return cls(found)
+        session = cls(found.show(0))
+        session.open_page(found, 0)
+        return session
 
     def _show(self, timeline: Timeline) -> None:
         timeline.run.compiles_itself = False  # the runner compiles in the background
@@ -190,6 +198,12 @@ class Session:
             self.earlier = old
             self.notice = Notice(f"u brings back the earlier run, at step {old.position.step}.")
         self._show(timeline)
+
+    def open(self, found: "Timeline | Lesson") -> None:
+        if isinstance(found, Timeline):
+            self.replace(found)
+        else:
+            self.begin_lesson(found)
 
     def bring_back(self) -> None:
         if not self.earlier:

@@ -24,9 +24,16 @@ def command(
     world: str, method: str, seed: int, gamma: float | None, ascii: bool, light: bool
 ) -> None:
     """Open the simulator on WORLD: a name such as hex or trail:length=20, or a file."""
+    from mbrl_engine.errors import InputError
     from mbrl_engine.run import Run
     from mbrl_engine.timeline import Timeline
+    from mbrl_engine.worlds import WORLDS
     from mbrl_tui.launch import launch
+    from mbrl_tui.opening import run_in
     from mbrl_tui.session import Session
 
-    launch(Session(Timeline(Run(world, method, seed, gamma))), ascii=ascii, light=light)
+    found = None if world in WORLDS else run_in(world)
+    if found and (method, seed, gamma) != ("sweeping", 0, None):
+        raise InputError(f"{world} has its own method, seed and gamma; change them in the app")
+    session = Session.on(found or Timeline(Run(world, method, seed, gamma)))
+    launch(session, ascii=ascii, light=light)

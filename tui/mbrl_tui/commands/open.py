@@ -12,14 +12,8 @@ from mbrl_tui.commands.plugin_option import plugin_option
 @plugin_option
 def command(name: str, ascii: bool, light: bool) -> None:
     """Open a save or a lesson, by its name or its path. `mbrl-tui list` names the lessons."""
-    from mbrl_engine import lessons, saves
     from mbrl_tui.launch import launch
+    from mbrl_tui.opening import run_named
     from mbrl_tui.session import Session
 
-    if lessons.is_lesson(name):
-        lesson = lessons.find(name)
-        session = Session(lesson.show(0))
-        session.open_page(lesson, 0)
-    else:
-        session = Session(saves.load(saves.resolve(name)))
-    launch(session, ascii=ascii, light=light)
+    launch(Session.on(run_named(name)), ascii=ascii, light=light)

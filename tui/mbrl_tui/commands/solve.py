@@ -29,9 +29,6 @@ def command(
 
     WORLD is a name, such as hex or trail:length=20, or a file.
     """
-    import os
-
-    from mbrl_engine.errors import InputError
     from mbrl_engine.formats.export import check_writable
     from mbrl_engine.solve import solve
     from mbrl_engine.spec import GAMMA
@@ -39,10 +36,7 @@ def command(
     from mbrl_tui.commands.output import report_values
 
     if csv is not None:
-        check_writable(csv)
-        for source in filter(os.path.isfile, (world_name, policy or "")):
-            if os.path.isfile(csv) and os.path.samefile(csv, source):
-                raise InputError(f"--csv would overwrite {source}, which this command reads")
+        check_writable(csv, sources=[world_name, policy or ""])
     world = load_world(world_name, None if gamma is None else float(GAMMA.read(gamma)))
     if policy is not None:
         _grade(world, policy, csv, as_json)
@@ -52,11 +46,20 @@ def command(
 
 
 def _grade(world: "World", path: str, csv: str | None, as_json: bool) -> None:
+    from mbrl_engine.errors import InputError
     from mbrl_engine.formats.policy import read_policy
     from mbrl_engine.solve import grade
     from mbrl_tui.commands.output import choices, report_values
 
-    given = read_policy(path, world)
+    try:
+        given = read_policy(path, world)
+    except InputError:
+        from mbrl_engine.bot import is_model
+
+        if is_model(path):
+            advice = f"mbrl-tui bot --model {path} --games 0"
+            raise InputError(f"{path} holds counts and no policy; to grade it: {advice}") from None
+        raise
     graded = grade(world, given.weights)
     best, taken = graded.best, choices(world, given.weights)
     better = choices(world, best.policy) if best else []

@@ -58,6 +58,8 @@ def _happened(view: View, most: int, height: int) -> list[Line]:
         )
     if view.run.steps:
         return [["Press n to go on, or N to see the step that led here."]]
+    if view.learner.counts.visits.any():
+        return [["The agent starts from counts that it brought with it. Press n to go on."]]
     keys = {"space": " to run, ", "n": " for one step, ", "s": " for one backup, "}
     press: Pieces = ["Press "]
     for key, meaning in (*keys.items(), ("L", " for a lesson.")):

@@ -9,6 +9,7 @@ from pathlib import Path
 from mbrl_engine import lessons, saves
 from mbrl_engine.errors import InputError
 from mbrl_engine.worlds import WORLDS
+from mbrl_tui.opening import run_in, run_named
 from mbrl_tui.runner import Runner
 from mbrl_tui.screens.dialogs import Choice, Field, Form, Picker
 from mbrl_tui.screens.forms import perform
@@ -18,22 +19,19 @@ _BROWSE = Choice(".", "Browse for your own world, log, save or lesson", "a fileâ
 _MOST_FILES = 2000
 
 
-def open_anything(session: Session, text: str) -> None:
-    """A save, a lesson, or a world by name or from a file."""
-    path = os.path.expanduser(text)
-    if session.uses_files and saves.is_save(path):
-        session.replace(saves.load(path))
-    elif session.uses_files and os.path.isfile(path) and lessons.is_lesson(path):
-        session.begin_lesson(lessons.find(path))
+def _open_world(session: Session, text: str) -> None:
+    found = run_in(text) if session.uses_files and text not in WORLDS else None
+    if found:
+        session.open(found)
     else:
-        session.start(session.load_world(path))
+        session.start(session.load_world(os.path.expanduser(text)))
 
 
 def _open_save(session: Session, text: str) -> None:
     if os.path.isfile(os.path.expanduser(text)):
-        open_anything(session, text)
+        _open_world(session, text)
     else:
-        session.replace(saves.load(saves.resolve(text)))
+        session.open(run_named(text))
 
 
 def _require_files(runner: Runner) -> None:
@@ -51,7 +49,7 @@ def world_picker(runner: Runner) -> Picker:
             *(Choice(str(path), "An example file", path.name) for path in examples),
         ]
         hint += "; or a path"
-    return _browser(runner, f"World: now {current}", choices, hint, open_anything)
+    return _browser(runner, f"World: now {current}", choices, hint, _open_world)
 
 
 def save_picker(runner: Runner) -> Picker:
