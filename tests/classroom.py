@@ -1,6 +1,7 @@
 """A server on 127.0.0.1, guests who use the real OpenSSH client, and a slow link between."""
 
 import contextlib
+import os
 import queue
 import re
 import socket
@@ -40,7 +41,7 @@ class Classroom:
         for terminal in (*self.guests, self.host):
             terminal.close()
 
-    def ssh(self, *options, user="guest", port=None, program=SSH):
+    def ssh(self, *options, user="guest", port=None):
         settings = {
             "UserKnownHostsFile": self.folder / "known_hosts",
             "GlobalKnownHostsFile": "/dev/null",
@@ -52,7 +53,7 @@ class Classroom:
             "User": user,
         }
         given = [f"-o{name}={value}" for name, value in settings.items()]
-        return [program, "-F", "/dev/null", *map(str, options), *given, "127.0.0.1"]
+        return [SSH, "-F", "/dev/null", *map(str, options), *given, "127.0.0.1"]
 
     def knock(self, *options, size=(100, 30), env=None, **where):
         """A client that has yet to give a password."""
@@ -67,13 +68,13 @@ class Classroom:
         guest.first_frame = guest.press("enter", expect=expect)
         return guest
 
-    def batch(self, *options, then=(), program=SSH):
+    def batch(self, *options, then=()):
         """A client with no terminal, which is told the password by a script."""
         script = self.folder / "askpass"
         script.write_text(f"#!/bin/sh\necho {self.password}\n")
         script.chmod(0o700)
         return subprocess.run(
-            [*self.ssh(*options, program=program), *then],
+            [*self.ssh(*options), *then],
             env={"SSH_ASKPASS": str(script), "SSH_ASKPASS_REQUIRE": "force"},
             stdin=subprocess.DEVNULL,
             capture_output=True,
@@ -89,9 +90,13 @@ class Classroom:
         """The guests' processes, oldest first: each leads a terminal of its own."""
         found = []
         for process in self.processes()[1:]:
-            with contextlib.suppress(psutil.Error):
-                found += [process] * bool(process.terminal())
+            with contextlib.suppress(OSError):
+                found += [process] * terminal_of(process.pid).startswith("/dev/pts/")
         return sorted(found, key=lambda process: (process.create_time(), process.pid))
+
+
+def terminal_of(pid):
+    return os.readlink(f"/proc/{pid}/fd/0")
 
 
 def eventually(condition, timeout=10.0):
@@ -121,7 +126,7 @@ class SlowLink:
 
     def __init__(self, port, rate):
         self._listener = socket.create_server(("127.0.0.1", 0))
-        self.port, self.backlog = self._listener.getsockname()[1], 0
+        self.port = self._listener.getsockname()[1]
         threading.Thread(target=self._connect, args=[port, rate], daemon=True).start()
 
     def _connect(self, port, rate):
@@ -134,7 +139,6 @@ class SlowLink:
             threading.Thread(target=self._carry, args=[source, deliver], daemon=True).start()
         with near, far, contextlib.suppress(OSError):
             while data := waiting.get():
-                self.backlog = max(self.backlog, waiting.qsize() * len(data))
                 time.sleep(len(data) / rate)
                 near.sendall(data)
 

@@ -14,6 +14,7 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from classroom import Classroom, SlowLink, answer_questions
+from terminal import APP, Terminal
 
 SIZE = 120, 40
 FLAT_OUT = "+" * 8 + " "
@@ -21,9 +22,26 @@ FLAT_OUT = "+" * 8 + " "
 
 def measure(quick: bool) -> Iterator[tuple[str, str, str]]:
     with tempfile.TemporaryDirectory() as folder:
+        yield from _endings(Path(folder))
         yield from _own_simulators(Path(folder), 10 if quick else 30, 3 if quick else 6)
         yield from _presenting(Path(folder), 10 if quick else 30)
         yield from _slow_link(Path(folder), 2 if quick else 5)
+
+
+def _endings(folder):
+    env = {"MBRL_TUI_DATA": str(folder / "data"), "XDG_CACHE_HOME": str(folder / "cold")}
+    for what, target in (("hang-up", "3,000 ms"), ("quit", "")):
+        with Terminal(APP, SIZE, env) as terminal:
+            terminal.wait_for("step 0")
+            terminal.send(FLAT_OUT)
+            terminal.sleep(1.5)
+            began = time.perf_counter()
+            if what == "quit":
+                terminal.press("q")
+                terminal.wait_for_exit()
+            terminal.close()
+            seconds = time.perf_counter() - began
+        yield f"Saved and gone after a {what}, while compiling", f"{seconds * 1e3:.0f} ms", target
 
 
 def _own_simulators(folder, count, seconds):
@@ -65,7 +83,8 @@ def _presenting(folder, count):
         room.host.send(FLAT_OUT)
         _drain(guests, 4.0, shown=room.host)
         pause = room.host.press("space", expect="paused")
-        yield f"SSH: a presenter's pause, flat out before {count} guests", _spread([pause]), ""
+        what = f"SSH: a presenter's pause, flat out before {count} guests"
+        yield what, f"{pause * 1e3:.0f} ms", ""
         yield f"SSH: memory of each of {count} watching", _memory(room), "40 MB"
 
 

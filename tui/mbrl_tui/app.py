@@ -79,16 +79,18 @@ class Simulator(App[None], inherit_bindings=False):
 
     def when_link_is_free(self, then: Callable[[], None]) -> None:
         """Call `then` once the terminal can take another frame."""
+        # Not `call_after_refresh`: a dialog that closes meanwhile would take the call with it.
         if self.terminal:
-            self.call_after_refresh(self.terminal.when_free, then)
+            self.terminal.when_free(then)
         else:
-            self.call_after_refresh(then)
+            self.call_later(then)
 
     def _display(self, screen: Screen[Any], renderable: RenderableType | None) -> None:
         if not self.terminal:
             super()._display(screen, renderable)
         elif self._running and not self._batch_count:
             self.terminal.display(renderable)
+            self.post_display_hook()
 
     async def on_event(self, event: events.Event) -> None:
         await super().on_event(event)

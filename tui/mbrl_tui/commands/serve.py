@@ -34,6 +34,7 @@ def _limit(
 @click.option("--present", is_flag=True, help="Drive the run here while the guests watch.")
 @click.option("--host", default="127.0.0.1", show_default=True, help="0.0.0.0 lets others in.")
 @_limit("--port", 2222, 0, 65535, "PORT", "0 picks a free one.")
+@click.option("--name", default="", help="The name that guests know this machine by.")
 @click.option("--authorized-keys", **_FILE, help="Let in these keys, and take no password.")
 @click.option("--host-key", **_FILE, help="Made if missing; by default in your data folder.")
 @_limit("--max-guests", 40, 1, 200, "N", "How many at once.")
@@ -57,7 +58,7 @@ def command(**given: Any) -> None:
     from mbrl_tui.serve.opening import opening_for
     from mbrl_tui.terminal.abilities import require_terminal
 
-    if not given["max_idle"] > 0:
+    if not given["max_idle"] > 0:  # click's range lets NaN through
         raise InputError("--max-idle must be a number of minutes")
     opening = opening_for(*(given[name] for name in ("lesson", "world", "method", "seed", "gamma")))
     limits = Limits(
@@ -69,7 +70,7 @@ def command(**given: Any) -> None:
     )
     if given["present"]:
         require_terminal()
-    door = Door(given["host"], given["port"], given["host_key"], given["authorized_keys"])
+    door = Door(*(given[name] for name in ("host", "port", "host_key", "authorized_keys", "name")))
     start = host.present if given["present"] else host.serve
     start(opening, door, limits, ascii=given["ascii"], light=given["light"])
 

@@ -20,6 +20,7 @@ from mbrl_engine.run import Move, Run
 from mbrl_engine.snapshot import Snapshot
 from mbrl_engine.timeline import Timeline
 from mbrl_engine.world import World
+from mbrl_tui.serve.asides import Aside
 from mbrl_tui.serve.opening import public_name
 from mbrl_tui.session import Session
 
@@ -47,6 +48,7 @@ class Cue(NamedTuple):
     marks: list[tuple[int, float, int, dict[str, float]]]
     snapshots: dict[int, Snapshot]
     look: dict[str, Any]
+    aside: Aside | None  # what covers the main screen
 
 
 class Parcel(NamedTuple):
@@ -57,7 +59,7 @@ class Parcel(NamedTuple):
     props: dict[int, bytes]
 
 
-def cue_of(session: Session) -> Cue | None:
+def cue_of(session: Session, aside: Aside | None = None) -> Cue | None:
     """None if the run is too large to give to every guest."""
     timeline, run = session.timeline, session.run
     history, (step, tick) = timeline.history, timeline.position
@@ -74,6 +76,7 @@ def cue_of(session: Session) -> Cue | None:
         marks=[(mark.step, mark.total_reward, mark.backups, mark.measured) for mark in marks],
         snapshots=_thinned(history) | snapshots,
         look={name: getattr(session, name) for name in _LOOK},
+        aside=aside,
     )
 
 

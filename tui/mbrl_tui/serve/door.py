@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import asyncssh
+import psutil
 
 from mbrl_engine import saves
 from mbrl_engine.errors import InputError
@@ -38,20 +39,22 @@ class Invitation(NamedTuple):
 
 
 class Door:
-    def __init__(self, host: str, port: int, host_key: Path | None, keys: Path | None) -> None:
+    def __init__(
+        self, host: str, port: int, host_key: Path | None, keys: Path | None, name: str = ""
+    ) -> None:
         self.keys = _read_keys(keys) if keys else None
         self.host_key = _host_key(host_key)
         self.socket = _listen(host, port)
         groups = ("".join(secrets.choice(_LETTERS) for _ in range(4)) for _ in range(3))
         self.password = "" if keys else "-".join(groups)
         self._shut_until: dict[str, float] = {}
-        self._host = host
+        self._host, self._name = host, name
 
     @property
     def invitation(self) -> Invitation:
         bound, port = self.socket.getsockname()[:2]
         address = ipaddress.ip_address(bound)
-        name = socket.getfqdn() if address.is_unspecified else self._host
+        name = self._name or (_own_name() if address.is_unspecified else self._host)
         command = f"ssh -p {port} guest@{name}"
         return Invitation(
             command, self.password, self.host_key.get_fingerprint(), address.is_loopback
@@ -71,6 +74,16 @@ class Door:
         self._shut_until[address] = now + PENALTY
         await asyncio.sleep(PENALTY)
         return False
+
+
+def _own_name() -> str:
+    """This machine's full name if it has one, or else an address that others may reach."""
+    name = socket.getfqdn()
+    if "." in name and not name.startswith("localhost"):
+        return name
+    found = (entry for entries in psutil.net_if_addrs().values() for entry in entries)
+    addresses = (entry.address for entry in found if entry.family == socket.AF_INET)
+    return next((address for address in addresses if not address.startswith("127.")), name)
 
 
 def _listen(host: str, port: int) -> socket.socket:

@@ -79,9 +79,9 @@ class GuestScreen(MainScreen):
         self._requests.ask_for_the_named()
         await super().action_compare()
 
-    def show_figure(self, name: str) -> None:
+    def action_figure(self, name: str) -> None:
         self._requests.ask_for_the_named()
-        super().show_figure(name)
+        super().action_figure(name)
 
 
 class GuestApp(Simulator):

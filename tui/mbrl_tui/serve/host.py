@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import select
 import signal
 import sys
 import threading
@@ -84,5 +85,7 @@ def _prepare(opening: Session) -> None:
 
 
 def _say(text: str) -> None:
-    with suppress(OSError):  # nobody is reading any more, which is no reason to end the class
-        print(text, flush=True)
+    """If the host's terminal has stalled or gone, that is no reason to hold up the class."""
+    with suppress(OSError):
+        if select.select([], [sys.stdout], [], 0)[1]:
+            print(text, flush=True)

@@ -27,6 +27,7 @@ import psutil
 from threadpoolctl import threadpool_limits
 
 from mbrl_engine.errors import InputError
+from mbrl_engine.methods import NAMED
 from mbrl_engine.run import Run
 from mbrl_engine.timeline import Timeline
 from mbrl_tui import launch
@@ -118,11 +119,19 @@ def _warm_up(limits: Limits, requests: Requests) -> None:
     tempfile.gettempdir()  # finding it means writing there
     threadpool_limits(1)
     only_load_cached()
+    _load_the_named()
     threading.stack_size(_STACK)
     scratch = Session(Timeline(Run("hex")))
     asyncio.run(_rehearse(GuestApp(GuestSession(scratch, limits), limits, requests)))
     gc.collect()
     gc.freeze()  # or a guest's collector would touch, and so copy, every shared page
+
+
+def _load_the_named() -> None:
+    """What is loaded here is shared, and what a guest loads is not."""
+    for name in NAMED:
+        with suppress(Exception):
+            Run("bandit", name).compile()
 
 
 async def _rehearse(app: GuestApp) -> None:

@@ -16,6 +16,7 @@ from mbrl_tui.draw.prose import Pieces, Span, write
 from mbrl_tui.runner import Frame
 from mbrl_tui.screens.dialogs import Dialog, plain
 from mbrl_tui.screens.main import MainScreen
+from mbrl_tui.serve.asides import Aside, aside_of
 from mbrl_tui.serve.cues import Packer, cue_of
 from mbrl_tui.serve.door import Invitation
 from mbrl_tui.serve.opening import Successor
@@ -32,6 +33,7 @@ class PresenterSession(Successor):
         self.invitation, self._line, self._packer = invitation, line, Packer()
         self._guests: int | None = 0  # None once the server has stopped
         self._shared = True
+        self.aside: Aside | None = None
         self.frame_drawn()
         threading.Thread(target=self._count_guests, daemon=True).start()
 
@@ -44,7 +46,7 @@ class PresenterSession(Successor):
         return Span(plural(self._guests, "guest"), "good")
 
     def frame_drawn(self) -> None:
-        cue = cue_of(self)
+        cue = cue_of(self, self.aside)
         with suppress(OSError):  # `_count_guests` finds that out too
             self._line.send(self._packer.pack(cue))
         if self._shared != (cue is not None):
@@ -106,6 +108,14 @@ class PresenterApp(Simulator):
     def make_main_screen(self) -> MainScreen:
         return _PresenterScreen(cast(PresenterSession, self.session))
 
+    def post_display_hook(self) -> None:
+        session = cast(PresenterSession, self.session)
+        covering = [screen for screen in self.screen_stack[1:] if not screen.is_modal]
+        aside = aside_of(covering[-1]) if covering else None
+        if aside != session.aside:
+            session.aside = aside
+            session.changed()
+
     def when_link_is_free(self, then: Callable[[], None]) -> None:
         """Keep drawing, for the guests' sake. The driver still skips what the link cannot take."""
-        self.call_after_refresh(then)
+        self.call_later(then)

@@ -18,6 +18,7 @@ from mbrl_tui.text import plural
 
 _LOGIN = 120  # seconds to check the host's key and type the password
 _LOITERING = 10.0  # seconds that a connection may stay with no simulator
+_GOODBYE = 2.0  # seconds for slow links to carry the output that restores their terminals
 _WRONG_PASSWORDS = 3
 
 
@@ -50,7 +51,7 @@ class Server:
             if caller.visit and caller.visit.seated:
                 caller.visit.end("The host has ended the session.")
         if leaving := [asyncio.create_task(c.connection.wait_closed()) for c in self.callers]:
-            await asyncio.wait(leaving, timeout=0.5)
+            await asyncio.wait(leaving, timeout=_GOODBYE)
 
     async def _listen(self) -> asyncssh.SSHAcceptor:
         return await asyncssh.listen(

@@ -22,6 +22,7 @@ _LOOKS = {
 }
 _INPUT_RATE = 32_000  # bytes a second
 _PARTING = 5.0  # seconds for a client to take its last output and go
+_BREAK_OFF = f"\x18{LEAVE}"  # first cancel any sequence that was cut short
 _TAIL = 200  # bytes of output remembered
 
 Seat = Callable[[Mapping[str, str], int, int], None]
@@ -103,7 +104,7 @@ class Visit(asyncssh.SSHServerSession[bytes]):
             self._loop.call_later(len(data) / _INPUT_RATE, self._channel.resume_reading)
 
     def eof_received(self) -> bool:
-        self._part(0, LEAVE * self._drawn)
+        self._part(0, _BREAK_OFF * self._drawn)
         return True
 
     def pause_writing(self) -> None:
@@ -133,7 +134,7 @@ class Visit(asyncssh.SSHServerSession[bytes]):
 
     def end(self, message: str, status: int = 0) -> None:
         """Take the simulator away, and give the guest's terminal back."""
-        self._part(status, f"{LEAVE * self._drawn}{message}\r\n")
+        self._part(status, f"{_BREAK_OFF * self._drawn}{message}\r\n")
 
     def _part(self, status: int, last_words: str) -> None:
         self._hang_up()

@@ -11,7 +11,7 @@ from mbrl_engine.experiments.pool import cores
 from mbrl_tui.serve.limits import Allowance, Limits
 
 _ROUND = 0.1  # seconds
-_BURST = 3.0  # seconds of work before a guest is held back
+_BURST = 2.0  # seconds of work before a guest is held back
 _BUSY_FOR = 1.0  # seconds for which a guest who has used the processor counts as busy
 _GUESTS_PART = 0.6  # of all the cores; the rest is for keys, the server and the presenter
 

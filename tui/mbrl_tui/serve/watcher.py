@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from multiprocessing.connection import Connection
 from typing import ClassVar
 
@@ -12,8 +13,10 @@ from textual import events
 from textual.binding import Binding, BindingType
 
 from mbrl_engine.timeline import Timeline
+from mbrl_tui.draw.canvas import Canvas
 from mbrl_tui.draw.prose import hints, write
 from mbrl_tui.runner import Frame
+from mbrl_tui.serve.asides import Aside, draw_aside
 from mbrl_tui.serve.compiler import Requests
 from mbrl_tui.serve.cues import Cue, Unpacker, stand_at
 from mbrl_tui.serve.guest import GuestApp, GuestScreen, GuestSession
@@ -40,12 +43,16 @@ class WatcherSession(GuestSession):
     def is_watching(self) -> bool:
         return self._watching
 
+    @property
+    def aside(self) -> Aside | None:
+        return self._cue.aside if self._cue else None
+
     def follow(self, submit: Callable[[Callable[[Session], object]], object]) -> None:
         """On a thread of its own: fetch a cue each time that the last one has been drawn."""
         with suppress(EOFError, OSError):
             while self._wants_a_cue.wait():
                 self._wants_a_cue.clear()
-                if self.running:
+                if self.running or self.aside:
                     time.sleep(self.rest())
                 self._fetch()
                 submit(lambda _: self._show_cue())
@@ -111,11 +118,13 @@ class WatcherScreen(GuestScreen):
         ).start()
 
     def _show(self, frame: Frame) -> None:
-        canvas = frame.canvas
-        if self._watching and frame.areas:  # the usual keys would do nothing
-            canvas.fill(0, canvas.height - 1, canvas.width, 1)
+        canvas, aside = frame.canvas, self._session.aside
+        if self._watching and frame.areas:
+            if aside:
+                draw_aside(canvas := Canvas(canvas.width, canvas.height, canvas.palette), aside)
+            canvas.fill(0, canvas.height - 1, canvas.width, 1)  # the usual keys would do nothing
             write(canvas, 1, canvas.height - 1, hints(_HINTS, canvas.width - 2))
-        super()._show(frame)
+        super()._show(replace(frame, canvas=canvas))
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return not self._watching or action in _WHILE_WATCHING

@@ -1,0 +1,120 @@
+"""A guest who follows the presenter's cues draws the very same screen."""
+
+import random
+from multiprocessing.connection import Pipe
+
+import pytest
+
+from mbrl_engine import lessons
+from mbrl_engine.breakpoints import Breakpoints
+from mbrl_engine.methods import Method
+from mbrl_engine.run import Move, Run
+from mbrl_engine.timeline import Timeline
+from mbrl_tui.draw.canvas import Canvas
+from mbrl_tui.draw.palette import DARK
+from mbrl_tui.panes.layout import paint
+from mbrl_tui.serve.cues import Packer, cue_of
+from mbrl_tui.serve.limits import Limits
+from mbrl_tui.serve.relay import Relay
+from mbrl_tui.serve.watcher import WatcherSession
+from mbrl_tui.session import Session
+from mbrl_tui.view import View
+
+LIMITS = Limits(guests=1, idle=60, memory=10**8, share=1, states=100)
+
+
+def screen(session):
+    """All but the two bottom lines, which are each person's own."""
+    session.notice, session.curves.unfinished = None, True
+    while session.curves.unfinished:
+        session.curves.unfinished = False
+        paint(canvas := Canvas(120, 40, DARK), View(session))
+    return canvas.lines()[:-2]
+
+
+class Hall:
+    def __init__(self, world="hex"):
+        self.presenter, self._packer = Session(Timeline(Run(world))), Packer()
+        self._line, theirs = Pipe()
+        self._relay = Relay(theirs, lambda: None)
+        self._send()
+        self.guest = WatcherSession(Session(Timeline(Run())), LIMITS, self._relay.subscribe())
+
+    def _send(self):
+        self._line.send(self._packer.pack(cue_of(self.presenter)))
+
+    def agree(self):
+        shown = screen(self.presenter)
+        self._send()
+        self.guest._fetch()
+        self.guest._show_cue()
+        assert screen(self.guest) == shown
+
+
+def continue_to_a_breakpoint(session):
+    session.timeline.breakpoints = Breakpoints(value_change=0.01)
+    session.timeline.advance(3)
+
+
+DEEDS = [
+    *(lambda s, m=m: s.move(m) for m in (Timeline.step, Timeline.tick, Timeline.tick) * 2),
+    *(lambda s, m=m: s.move(m) for m in (Timeline.step_back, Timeline.tick_back)),
+    *(lambda s, m=m: s.switch(Method.parse(m)) for m in ("dyna", "rmax:m=1", "psrl", "sweeping")),
+    lambda s: s.timeline.advance(3),
+    lambda s: s.take(Move(1)),
+    lambda s: s.select(2),
+    lambda s: s.select(None),
+    lambda s: s.next_plot(1),
+    lambda s: s.toggle_truth(),
+    lambda s: s.start(seed=s.run.seed + 1),
+    lambda s: s.start(s.load_world("trail")),
+    lambda s: s.bring_back() if s.earlier else None,
+    continue_to_a_breakpoint,
+]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_whatever_the_presenter_does(seed):
+    hall, chance = Hall(), random.Random(seed)
+    for _ in range(35):
+        for deed in chance.choices(DEEDS, k=chance.choice([1, 1, 3])):
+            deed(hall.presenter)
+        hall.agree()
+
+
+def test_the_pages_of_a_lesson():
+    hall, lesson = Hall(), lessons.shipped()[0]
+    hall.presenter.begin_lesson(lesson)
+    for _ in lesson.pages:
+        hall.agree()
+        hall.presenter.turn_page(1)
+
+
+def test_a_copy_goes_on_as_the_presenters_run_would_and_leaves_it_alone():
+    hall = Hall()
+    hall.presenter.timeline.advance(20)
+    hall.agree()
+    hall.guest.take_a_copy()
+    hall.guest.timeline.advance(10)
+    straight = Run()
+    straight.advance(30)
+    assert hall.guest.run.values.tolist() == straight.values.tolist()
+    hall.guest.timeline.seek(5)
+    hall.guest.switch(Method.parse("dyna"))
+    hall.guest.rejoin()
+    assert screen(hall.guest) == screen(hall.presenter)
+    hall.guest.take_a_copy()
+    hall.guest.bring_back()
+    assert (hall.guest.run.steps, hall.guest.run.method.name) == (5, "dyna")
+
+
+def test_a_snapshot_travels_once():
+    session, packer = Session(Timeline(Run())), Packer()
+    session.timeline.advance(20)
+    assert len(packer.pack(cue_of(session)).props) > 20
+    session.timeline.step()
+    assert len(packer.pack(cue_of(session)).props) == 1
+
+
+def test_a_run_too_large_to_share_says_so():
+    assert "too large" in Hall("garnet:states=50000,branching=3").guest.notice.text

@@ -1,0 +1,137 @@
+import asyncio
+import subprocess
+import sys
+import time
+
+import pytest
+from click.testing import CliRunner
+
+from mbrl_engine.errors import InputError
+from mbrl_tui.cli import main
+from mbrl_tui.serve import door, limits
+from mbrl_tui.serve.door import Door
+from mbrl_tui.serve.limits import Allowance, Limits
+
+LIMITS = Limits(guests=1, idle=60, memory=10**8, share=0.5, states=100)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("grid:size=2000", "4,000,000 states; a guest's limit is 100"),
+        ("trail:length=101", "101 states"),
+        (" Chain :length=1e5", "100,000 states"),
+        ("garnet:states=100,actions=10000", "3,000,000 outcomes"),
+        ("gym:id=os:Anything-v0", "guests can choose from hex, "),
+        ("saves/worlds/machine.csv", "guests can choose from"),
+    ],
+)
+def test_a_world_is_refused_before_it_is_built(text, message, monkeypatch):
+    monkeypatch.setattr(limits, "load_world", None)
+    with pytest.raises(InputError, match=message):
+        LIMITS.load_world(text)
+
+
+def test_a_world_at_the_limit_is_built():
+    assert LIMITS.load_world("grid:size=10").n_states == 100
+
+
+def test_an_allowance_is_earned_at_its_share_and_not_hoarded():
+    allowance = Allowance(burst=1, now=0)
+    assert allowance.rest(used=1, now=0, share=0.25) == 0
+    assert allowance.rest(used=1.5, now=0, share=0.25) == 2
+    assert allowance.rest(used=1.5, now=2, share=0.25) == 0
+    assert allowance.rest(used=1.5, now=1000, share=0.25) == 0
+    assert allowance.rest(used=3, now=1000, share=0.25) == 2
+
+
+def test_a_confined_process_cannot_write_start_or_swell(tmp_path):
+    program = """
+import os, pathlib, subprocess, sys, tempfile, webbrowser
+from mbrl_tui.serve.confine import confine
+from mbrl_tui.serve.limits import Limits
+
+tempfile.gettempdir()
+confine(Limits(guests=1, idle=1, memory=10**8, share=1, states=1))
+for deed in (
+    lambda: open("new", "w"),
+    lambda: pathlib.Path("old").write_text(""),
+    lambda: os.remove("old"),
+    lambda: subprocess.run([sys.executable, "-c", ""]),
+    lambda: bytearray(2 * 10**8),
+    lambda: tempfile.TemporaryFile(),
+):
+    try:
+        print(type(deed()).__name__)
+    except (OSError, MemoryError) as error:
+        print(type(error).__name__)
+"""
+    (tmp_path / "old").write_text("kept")
+    said = subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path, text=True)
+    assert said.split() == ["PermissionError"] * 4 + ["MemoryError", "BufferedRandom"]
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["kept"]
+
+
+@pytest.fixture
+def open_door():
+    doors = []
+
+    def make(port=0, host_key=None, keys=None, name=""):
+        doors.append(Door("127.0.0.1", port, host_key, keys, name))
+        return doors[-1]
+
+    yield make
+    for made in doors:
+        made.socket.close()
+
+
+async def test_guesses_made_at_once_are_looked_at_one_at_a_time(open_door, monkeypatch):
+    monkeypatch.setattr(door, "PENALTY", 0.05)
+    made, began = open_door(), time.monotonic()
+    guesses = [asyncio.create_task(made.accepts("first", f"guess {n}")) for n in range(5)]
+    await asyncio.sleep(0)
+    assert await made.accepts("second", made.password) and not any(g.done() for g in guesses)
+    assert not any(await asyncio.gather(*guesses))
+    assert time.monotonic() - began >= 5 * 0.05
+
+
+def test_the_host_key_is_made_once_and_the_password_each_time(open_door, tmp_path):
+    first, second = open_door().invitation, open_door().invitation
+    assert first.fingerprint == second.fingerprint and first.password != second.password
+    key = tmp_path / "data" / "mbrl-tui" / "ssh_host_key"
+    assert (key.stat().st_mode & 0o777, key.parent.stat().st_mode & 0o777) == (0o600, 0o700)
+    key.chmod(0o644)
+    with pytest.raises(InputError, match="chmod 600"):
+        open_door()
+
+
+def test_the_command_names_the_machine_as_the_host_says(open_door):
+    made = open_door(name="lab.example")
+    assert made.invitation.command == f"ssh -p {made.socket.getsockname()[1]} guest@lab.example"
+
+
+def test_a_port_in_use(open_door):
+    with pytest.raises(InputError, match="already in use"):
+        open_door(open_door().socket.getsockname()[1])
+
+
+@pytest.mark.parametrize(
+    ("arguments", "text", "message"),
+    [
+        (["--authorized-keys", "missing"], "", "missing"),
+        (["--authorized-keys", "file"], "# nobody\n", "lists no keys"),
+        (["--authorized-keys", "file"], "\nssh-ed25519 AAAA\n", "line 2: this is not"),
+        (["--host-key", "file"], "not a key", "cannot use the host key"),
+        (["--host-key", "missing/key"], "", "cannot use the host key"),
+        (["hex", "--lesson", "counting"], "", "brings its own world"),
+        (["--present"], "", "needs a terminal"),
+        (["--max-guests", "0"], "", "--max-guests"),
+        (["--max-idle", "nan"], "", "--max-idle"),
+    ],
+)
+def test_bad_options(arguments, text, message, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "file").write_text(text)
+    result = CliRunner().invoke(main, ["serve", "--port", "0", *arguments])
+    assert result.exit_code == 2 and message in result.output
+    assert (tmp_path / "file").read_text() == text
