@@ -150,6 +150,7 @@ def troublesome_explorer():
         def choose(self, learner, s, q, rng):
             while learner.clock["step"] == 2:
                 learner.probe.poll()
+                time.sleep(0.001)
             return 0
 
     yield
