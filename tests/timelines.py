@@ -50,9 +50,8 @@ def state_of(run):
     state["links"] = counts.links[: counts.used["links"] + 1].tolist(), counts.first_link.tolist()
     if hasattr(planner, "queue"):
         queue = planner.queue
-        places = slice(1, queue.fill["length"] + 1)
-        queued = queue.state[places]
-        parts = queued, queue.priority[places], queue.cause[queued], queue.place
+        queued = np.flatnonzero(queue.highest[queue.first_leaf :])
+        parts = queue.highest, queue.cause[queued], queue.fill["length"]
         state["queue"] = [part.tolist() for part in parts]
     if hasattr(planner, "sample"):
         state["sample"] = rows(planner.sample), planner.sample.reward.tolist()

@@ -10,6 +10,7 @@ from mbrl_engine.counts import GIVEN, Counts, count, enlarged, has_room
 from mbrl_engine.environment import Environment
 from mbrl_engine.errors import InputError
 from mbrl_engine.jit import Entry
+from mbrl_engine.leaders import Leaders
 from mbrl_engine.learner import Learner, new_clock
 from mbrl_engine.loop import RECENT, Machine
 from mbrl_engine.methods import Method
@@ -39,6 +40,7 @@ def assemble(world: World, method: Method) -> Machine:
         echo=constant(echo),
         echo_reward=constant(echo_reward),
         known_at=float(model.known_at),
+        scratch=Leaders.none(world.n_states),
         probe=Probe.idle(world.n_states, world.n_actions),
         rng=np.random.default_rng(0),
     )
@@ -94,6 +96,7 @@ def switched(machine: Machine, world: World, old: Method, new: Method) -> Machin
             _reset_values(learner, ~world.terminal)  # the cheap planners cannot raise U far
         else:
             _reset_values(learner, ~world.terminal & (learner.counts.visits == 0))
+    learner.scratch.forget()
     learner.clock["stale"] |= replans and learner.clock["step"] > 0
     return machine._replace(learner=learner, planner=planner, explorer=explorer)
 

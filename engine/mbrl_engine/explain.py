@@ -104,19 +104,18 @@ def backups(events: list[Event]) -> list[Backup]:
     """The backups among `events`, in order, each with its pop and pushes."""
     found: list[Backup] = []
     popped: Event | None = None
-    pushed: dict[int, Event] = {}
+    pushed: list[Event] = []
     for event in events:
         if event.kind == probe.POP:
-            popped, pushed = event, {}
-        elif event.kind == probe.PUSH:  # each way in is reported; the likeliest is what counts
-            earlier = pushed.get(event.state, event)
-            pushed[event.state] = earlier._replace(x=max(earlier.x, event.x))
+            popped, pushed = event, []
+        elif event.kind == probe.PUSH:
+            pushed.append(event)
         elif event.kind == probe.BACKUP:
             change = abs(event.y - event.x)
-            pushes = [Push(push.state, push.x, change, push.y) for push in pushed.values()]
+            pushes = [Push(push.state, push.x, change, push.y) for push in pushed]
             pushes.sort(key=lambda push: -push.probability)
             found.append(Backup(event.state, event.x, event.y, popped, tuple(pushes)))
-            popped, pushed = None, {}
+            popped, pushed = None, []
     return found
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from mbrl_engine.arrays import Array, Flags, Floats, Record, record
 from mbrl_engine.counts import GIVEN, Counts, count
 from mbrl_engine.jit import compiled
+from mbrl_engine.leaders import Leaders
 from mbrl_engine.probe import BACKUP, Probe
 from mbrl_engine.table import Table, bellman, lookahead
 
@@ -53,6 +54,7 @@ class Learner(NamedTuple):
     echo: Array  # the world's; empty if it has none
     echo_reward: Floats  # [s']: what the echo of a step to s' pays
     known_at: float  # the tries that make a pair known
+    scratch: Leaders  # for value iteration; no result depends on it
     probe: Probe
     rng: np.random.Generator  # the planner's stream
 
@@ -110,6 +112,7 @@ class Learner(NamedTuple):
         if not (abs(reward) < np.inf and weight >= 0 and spread >= 0 and total <= 1 + 1e-9):
             raise ValueError(_NONSENSE)
         self.table.reward[s, a], self.table.weight[s, a] = reward, weight
+        self.scratch.safe_until[s] = 0.0
         if self.table.spreads:
             self.table.spread[s, a] = spread
         elif spread:

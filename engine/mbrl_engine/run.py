@@ -302,6 +302,7 @@ class Run:
     def _load(self, snapshot: Snapshot) -> None:
         if snapshot.method is not self.method:
             self.switch(snapshot.method)
+        self.learner.scratch.forget()
         replacements = {}
         for name, saved in snapshot.arrays().items():
             live = self.arrays[name]

@@ -1,4 +1,4 @@
-"""Steps per CPU second through `mbrl-tui run` on one core, against dense NumPy."""
+"""Steps per CPU second from Python and through `mbrl-tui run`, on one core, against dense NumPy."""
 
 import json
 import resource
@@ -6,7 +6,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator
-from statistics import geometric_mean
+from statistics import geometric_mean, median
 
 from dense import DenseLearner
 
@@ -42,16 +42,34 @@ def our_rate(world, method, runs):
     return len(json.loads(printed)["results"][0]["totals"]) * STEPS / seconds
 
 
+def compiled_rate(world, method, runs):
+    """By the CPU time of runs from Python, each with its set-up."""
+    run = Run(world, method)
+    run.compile()  # which also leaves it in the cache for the command
+    began = time.process_time()
+    for seed in range(runs):
+        run.restart(seed)
+        run.advance(STEPS)
+    return runs * STEPS / (time.process_time() - began)
+
+
 def measure(quick: bool) -> Iterator[tuple[str, str, str]]:
     ratios = []
     for world, method, settings, runs in CASES:
-        Run(world, method).compile()  # into the cache
-        ours = our_rate(world, method, runs * (3 if quick else 8))
-        dense = dense_rate(world, settings, 0.5 if quick else 3)
-        ratios.append(ours / dense)
+        rounds = [  # in turn, since a shared machine's speed drifts
+            (
+                dense_rate(world, settings, 0.5 if quick else 1.5),
+                compiled_rate(world, method, runs),
+                our_rate(world, method, runs * (3 if quick else 8)),
+            )
+            for _ in range(1 if quick else 3)
+        ]
+        dense, python, command = map(median, zip(*rounds, strict=True))
+        ratios.append((python / dense, command / dense))
         yield (
-            f"run {world} --method {method}, whole command",
-            f"{ours:,.0f} steps/s, {ratios[-1]:.0f}x",
-            f"dense NumPy {dense:,.0f} steps/s; 60x",
+            f"{world}, {method}",
+            f"Python {python:,.0f} steps/s, {python / dense:.0f}x; command {command / dense:.0f}x",
+            f"dense NumPy {dense:,.0f} steps/s; command 60x",
         )
-    yield "learning, geometric mean of the six", f"{geometric_mean(ratios):.0f}x", "200x"
+    python, command = map(geometric_mean, zip(*ratios, strict=True))
+    yield "geometric mean of the six", f"Python {python:.0f}x; command {command:.0f}x", "200x"

@@ -90,7 +90,8 @@ class Experience:
         for s, a in np.argwhere(seen.any(axis=2)).tolist():
             learner.renew(s, a)
         # A planner with a small budget would take thousands of games to get this far.
-        ValueIteration.of(run.world, float(TOLERANCE.default)).converge(learner, learner.table)
+        iteration = ValueIteration.of(run.world, float(TOLERANCE.default))
+        iteration.converge(learner, learner.table, False)
         learner.clock["backups"], learner.clock["stale"] = 0, 1
         grown = leaves(assembly.with_room(machine))
         arrays = {name: grown[name] for name in run.arrays}

@@ -27,9 +27,8 @@ def _pick_from(scores: Floats, lowest: float, rng: np.random.Generator) -> int:
     for a in range(len(scores)):
         candidates += int(scores[a] >= lowest)
     skip = int(rng.random() * candidates) if candidates > 1 else 0
-    for a in range(len(scores)):
-        if scores[a] >= lowest:
-            if skip == 0:
-                return a
-            skip -= 1
-    return -1
+    chosen = passed = 0
+    for a in range(len(scores)):  # with no branch on the draw, which a processor cannot predict
+        passed += int(scores[a] >= lowest)
+        chosen += int(passed <= skip)
+    return chosen if candidates else -1

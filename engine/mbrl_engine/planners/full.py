@@ -30,4 +30,4 @@ class Full(NamedTuple):
             self.catch_up(learner)
 
     def catch_up(self, learner: Learner) -> None:
-        self.iteration.converge(learner, learner.table)
+        self.iteration.converge(learner, learner.table, False)

@@ -8,7 +8,7 @@ from mbrl_engine.arrays import Floats, Record, record
 from mbrl_engine.jit import compiled
 from mbrl_engine.learner import Learner
 from mbrl_engine.spec import Parameter
-from mbrl_engine.table import Table, bellman
+from mbrl_engine.table import Table
 from mbrl_engine.world import World
 
 TOLERANCE = Parameter("tol", 1e-6, "stop when no value changes by this much", 1e-15, 1e6)
@@ -29,27 +29,28 @@ class ValueIteration(NamedTuple):
         latest = record(sweeps=int, running=int, capped=int)
         return cls(tolerance, np.zeros(world.n_states), np.zeros(RESIDUALS), latest)
 
-    def converge(self, learner: Learner, table: Table) -> None:
+    def converge(self, learner: Learner, table: Table, rows_sum_to_one: bool) -> None:
         """Sweep every state until the largest change is below the tolerance."""
-        U, swept, latest = learner.U, self.swept, self.latest
+        U, swept, latest, leaders = learner.U, self.swept, self.latest, learner.scratch
         latest["sweeps"], latest["running"], latest["capped"] = 0, 1, 0
-        residual = np.inf
+        residual, drift = np.inf, leaders.moved["drift"]
         while residual >= self.tolerance:
             if latest["sweeps"] == MAX_SWEEPS:
                 latest["capped"] = 1
                 learner.clock["capped"] += 1
                 break
             learner.probe.poll()
-            mean_U = learner.mean_value()
+            mean_U, sum_U, fall, rise = learner.mean_value(), 0.0, np.inf, -np.inf
             for s in range(len(U)):
-                swept[s] = bellman(table, U, mean_U, s)
-                learner.report_backup(s, U[s], swept[s])
-            residual, sum_U = 0.0, 0.0
+                swept[s] = new = leaders.largest_q(table, U, mean_U, s, drift)
+                fall, rise, sum_U = min(fall, new - U[s]), max(rise, new - U[s]), sum_U + new
+                learner.report_backup(s, U[s], new)
             for s in range(len(U)):
-                residual = max(residual, abs(swept[s] - U[s]))
                 U[s] = swept[s]
-                sum_U += swept[s]
+            residual = max(rise, -fall)
+            # A row that sums to less than 1 leads partly nowhere, and nowhere does not move.
+            drift += rise - fall if rows_sum_to_one else max(rise, 0.0) - min(fall, 0.0)
             learner.clock["sum_U"] = sum_U
             self.residuals[latest["sweeps"] % RESIDUALS] = residual
             latest["sweeps"] += 1
-        latest["running"] = 0
+        leaders.moved["drift"], latest["running"] = drift, 0

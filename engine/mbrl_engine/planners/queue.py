@@ -1,4 +1,4 @@
-"""A priority queue of states: a binary heap that also knows where each state is in it."""
+"""A priority queue of states, as a tournament: each node holds the highest priority beneath it."""
 
 import heapq
 from typing import NamedTuple, Self
@@ -8,58 +8,71 @@ import numpy as np
 from mbrl_engine.arrays import Array, Floats, Record, record
 from mbrl_engine.jit import compiled
 
+FAN = 8
+
 
 @compiled
 class Queue(NamedTuple):
-    """Place 1 is the top, and the children of place i are 2i and 2i + 1."""
+    """Node 0 is the root, and node i has the children 8i + 1 to 8i + 8. The leaves are the states,
+    in order, with 0 for one that is not queued. Of equal priorities, the first state wins.
 
-    state: Array  # [place]
-    priority: Floats  # [place]
-    place: Array  # [s]: 0 for a state that is not queued
+    Unlike a heap, it never branches on a priority, which a processor cannot predict.
+    """
+
+    highest: Floats  # [node]
     cause: Array  # [s]: the state whose change gave it its priority
     fill: Record
+    levels: int  # below the root
+    first_leaf: int
 
     @classmethod
     def empty(cls, n_states: int) -> Self:
-        state, place, cause = (np.zeros(n_states + 1, np.uint32) for _ in range(3))
-        return cls(state, np.zeros(n_states + 1), place, cause, record(length=int))
+        levels = 1
+        while FAN**levels < n_states:
+            levels += 1
+        first_leaf = (FAN**levels - 1) // (FAN - 1)
+        nodes, cause = np.zeros(first_leaf + n_states + FAN), np.zeros(n_states, np.uint32)
+        return cls(nodes, cause, record(length=int), levels, first_leaf)
+
+    @classmethod
+    def holding(cls, n_states: int, states: Array, priorities: Floats, causes: Array) -> Self:
+        queue = cls.empty(n_states)
+        queue.cause[states], queue.fill["length"] = causes, len(states)
+        nodes = queue.first_leaf + states.astype(np.int64)
+        for _ in range(queue.levels + 1):
+            np.maximum.at(queue.highest, nodes, priorities)
+            nodes = (nodes - 1) // FAN
+        return queue
 
     def priority_of(self, s: int) -> float:
-        return self.priority[self.place[s]]  # type: ignore[no-any-return]  # place 0 holds 0
+        priority: float = self.highest[self.first_leaf + s]
+        return priority
 
     def raise_to(self, s: int, priority: float, cause: int) -> None:
-        """priority(s) <- max(priority(s), priority)."""
-        if priority <= self.priority_of(s):
-            return
-        self.cause[s] = cause
-        at = np.int64(self.place[s])
-        if at == 0:
-            self.fill["length"] += 1
-            at = self.fill["length"]
-        while at > 1 and self.priority[at >> 1] < priority:
-            self.seat(at, self.state[at >> 1], self.priority[at >> 1])
-            at >>= 1
-        self.seat(at, s, priority)
+        """priority(s) <- max(priority(s), priority), which must be above 0."""
+        node, old, old_cause = self.first_leaf + int(s), self.priority_of(s), self.cause[s]
+        self.fill["length"] += int(old == 0)
+        self.cause[s] = cause if priority > old else old_cause
+        for _ in range(self.levels + 1):
+            self.highest[node] = max(self.highest[node], priority)
+            node = (node - 1) // FAN
 
     def take_top(self) -> int:
         """Remove the state with the highest priority, and return it."""
-        top, length = int(self.state[1]), self.fill["length"] - 1
-        last, priority = self.state[length + 1], self.priority[length + 1]
-        self.fill["length"] = length
-        at = 1
-        while 2 * at <= length:
-            child = 2 * at
-            child += child < length and self.priority[child + 1] > self.priority[child]
-            if self.priority[child] <= priority:
-                break
-            self.seat(at, self.state[child], self.priority[child])
-            at = child
-        self.seat(at, last, priority)
-        self.place[top] = 0
-        return top
-
-    def seat(self, at: int | np.int64, s: int, priority: float) -> None:
-        self.state[at], self.priority[at], self.place[s] = s, priority, at
+        highest, node = self.highest, 0
+        top = highest[0]
+        for _ in range(self.levels):
+            children = FAN * node + 1
+            for child in range(FAN - 1, -1, -1):
+                node = children + child if highest[children + child] == top else node
+        state, highest[node] = node - self.first_leaf, 0.0
+        self.fill["length"] -= 1
+        for _ in range(self.levels):
+            node, best = (node - 1) // FAN, 0.0
+            for child in range(FAN):
+                best = max(best, highest[FAN * node + 1 + child])
+            highest[node] = best
+        return state
 
 
 class Queued(NamedTuple):
@@ -71,11 +84,14 @@ class Queued(NamedTuple):
 def highest(queue: Queue, most: int) -> list[Queued]:
     """The first `most` entries in order, without disturbing the queue."""
     found: list[Queued] = []
-    frontier = [(-queue.priority[1], 1)] if queue.fill["length"] else []
+    frontier = [(-float(queue.highest[0]), 0)] if queue.fill["length"] else []
     while frontier and len(found) < most:
-        _, at = heapq.heappop(frontier)
-        s = int(queue.state[at])
-        found.append(Queued(s, float(queue.priority[at]), int(queue.cause[s])))
-        for child in range(2 * at, min(2 * at + 1, queue.fill["length"]) + 1):
-            heapq.heappush(frontier, (-queue.priority[child], child))
+        priority, node = heapq.heappop(frontier)
+        if node >= queue.first_leaf:
+            s = node - queue.first_leaf
+            found.append(Queued(s, -priority, int(queue.cause[s])))
+            continue
+        for child in range(FAN * node + 1, FAN * node + 1 + FAN):
+            if child < len(queue.highest) and queue.highest[child]:
+                heapq.heappush(frontier, (-float(queue.highest[child]), child))
     return found

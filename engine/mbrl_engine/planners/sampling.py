@@ -92,7 +92,8 @@ class Sampling(NamedTuple):
         draw_model(learner, self.sample, self.sticks)
         self.drawn["models"] += 1
         learner.probe.tick(SAMPLE, learner.clock["state"], 0.0, 0.0)
-        self.iteration.converge(learner, self.sample)
+        learner.scratch.forget()
+        self.iteration.converge(learner, self.sample, True)
 
     def action_value(self, learner: Learner, s: int, a: int) -> float:
         if self.on_sample and self.drawn["models"] > 0:

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from mbrl_engine import spec
-from mbrl_engine.arrays import Array
+from mbrl_engine.arrays import Array, leaves
 from mbrl_engine.errors import InputError
 from mbrl_engine.methods import DEFAULT, NAMED, Method, Part
 from mbrl_engine.parts import PARTS, ROLES
-from mbrl_engine.planners.queue import Queue
+from mbrl_engine.planners.queue import FAN, Queue
 from mbrl_engine.saves import schema
 from mbrl_engine.saves.archive import Reader, Writer, require, require_within
 from mbrl_engine.saves.experience import LARGEST
@@ -61,12 +61,13 @@ def fields_of_type(node: Any, kind: type, path: str) -> Iterator[str]:
 
 
 def write_queue(arrays: Arrays, path: str, out: Writer) -> schema.Queue:
-    places = slice(1, 1 + int(arrays[f"{path}.fill"]["length"][0]))
-    state = arrays[f"{path}.state"][places]
+    cause = arrays[f"{path}.cause"]
+    priority = arrays[f"{path}.highest"][-len(cause) - FAN : -FAN]
+    state = np.flatnonzero(priority)
     return schema.Queue(
         state=out.put(state, np.int32),
-        priority=out.put(arrays[f"{path}.priority"][places]),
-        cause=out.put(arrays[f"{path}.cause"][state], np.int32),
+        priority=out.put(priority[state]),
+        cause=out.put(cause[state], np.int32),
     )
 
 
@@ -77,12 +78,8 @@ def read_queue(saved: schema.Queue, path: str, world: World, source: Reader) -> 
     require_within([state, cause], 0, world.n_states - 1, "a state in the queue")
     require_within(priority, 5e-324, np.inf, "a priority")
     require(np.bincount(state).max(initial=0) <= 1, "a state is queued twice")
-    queue, places = Queue.empty(world.n_states), np.arange(1, len(state) + 1)
-    queue.state[places], queue.priority[places] = state, priority
-    queue.place[state], queue.cause[state], queue.fill["length"] = places, cause, len(state)
-    require(np.all(queue.priority[places[1:] // 2] >= priority[1:]), "the queue is out of order")
-    fields = queue._asdict() | {"fill": queue.fill.base}
-    return {f"{path}.{field}": array for field, array in fields.items()}
+    queue = Queue.holding(world.n_states, state, priority, cause)
+    return leaves(queue, path)
 
 
 def write_sample(arrays: Arrays, path: str, out: Writer) -> schema.Sample:

@@ -1,0 +1,53 @@
+"""The two structures that are there for speed, against the plain ways of doing the same."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import mbrl_engine as mb
+from mbrl_engine.leaders import Leaders
+from mbrl_engine.planners.queue import Queue, highest
+from mbrl_engine.table import bellman
+
+RAISES = st.tuples(st.integers(0, 10**6), st.sampled_from([0.5, 1.0, 2.0, 3.5, np.inf]))
+
+
+@given(st.sampled_from([1, 8, 9, 64, 65, 600]), st.lists(RAISES | st.none(), max_size=60))
+def test_the_queue_matches_a_dictionary(n_states, operations):
+    queue, plain = Queue.empty(n_states), {}
+    for operation in operations:
+        if operation:
+            s, priority = operation[0] % n_states, operation[1]
+            queue.raise_to(s, priority, 0)
+            plain[s] = max(plain.get(s, 0), priority)
+        elif plain:
+            top = min(plain, key=lambda s: (-plain[s], s))
+            assert queue.take_top() == top
+            del plain[top]
+        ranked = sorted(plain.items(), key=lambda entry: (-entry[1], entry[0]))
+        assert [entry[:2] for entry in highest(queue, n_states)] == ranked
+        assert queue.fill["length"] == len(plain)
+
+
+@pytest.mark.parametrize("method", ["egreedy", "rmax:m=2", "mbie", "psrl", "egreedy:prior=0.1"])
+@pytest.mark.parametrize("world", ["hex:gamma=0.7", "garnet:states=7,gamma=0.8"])
+def test_action_elimination_never_changes_a_backup(world, method, monkeypatch):
+    shortcut, taken = Leaders.largest_q, []
+
+    def checked(self, table, U, mean_U, s, drift):
+        taken.append(drift < self.safe_until[s])
+        found = shortcut(self, table, U, mean_U, s, drift)
+        assert found == bellman(table, U, mean_U, s)
+        return found
+
+    monkeypatch.setattr(Leaders, "largest_q", checked)
+    monkeypatch.setattr("mbrl_engine.jit.Specialised.__call__", lambda me, args: me.interpret(args))
+    run = mb.Run(world, method)
+    run.compiles_itself = False
+    timeline = mb.Timeline(run)
+    for step in (40, 15, 50):
+        timeline.seek(step)
+    timeline.switch("egreedy:model=bayes")
+    timeline.seek(60)
+    assert any(taken) and not all(taken)
