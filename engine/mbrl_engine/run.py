@@ -122,7 +122,8 @@ class Run:
     @property
     def policy(self) -> Ints:
         """The action learned for each state, without optimism or priors; -1 where terminal."""
-        if not self.learner.model.plain:
+        # At gamma 1 a loop that pays nothing ties with the way out, so greedy would not do.
+        if not self.learner.model.plain or self.world.gamma == 1:
             return best_for_counts(self.world, self.learner.counts)
         return np.where(self.world.terminal, -1, self.survey(np.arange(self.world.n_states)).best)
 

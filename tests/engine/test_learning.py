@@ -259,3 +259,14 @@ def test_a_schedule_counts_steps_or_episodes():
 def test_a_new_run_reports_a_policy_on_offer(method):
     policy = mb.Run(DETOUR, method).policy
     assert policy.tolist() == [0, 0, -1]
+
+
+def test_at_gamma_one_the_reported_policy_does_not_settle_for_a_loop_that_pays_nothing():
+    # `wait` comes first, and ties with `go` as soon as `go` has been tried.
+    world = mb.World.from_outcomes(
+        [0, 0], [0, 1], [0, 1], [1, 1], [0, 1], states=2, actions=["wait", "go"], gamma=1
+    )
+    run = mb.Run(world, "egreedy:explorer=random")
+    run.advance(30)
+    assert run.survey([0]).q.tolist() == [[1, 1]]
+    assert run.policy.tolist() == [1, -1]
