@@ -17,6 +17,8 @@ from mbrl_engine.timeline import Timeline
 
 _MOST_POINTS = 128  # on a curve whose every point takes some work
 _SECONDS = 0.004  # of that work at one asking
+_FEWEST_POINTS = 32  # with wider gaps between the marks than this allows, the past is replayed
+_LARGEST_REPLAYED = 2**18  # bytes of a run
 
 
 class Curve(NamedTuple):
@@ -31,6 +33,7 @@ class Curves:
         self._timeline, self._judge = timeline, judge
         self._run = timeline.run
         self._starts = np.flatnonzero(self._run.world.start)
+        self._close_up: Timeline | None = None
         self.unfinished = False
 
     def total_reward(self) -> Curve:
@@ -75,7 +78,29 @@ class Curves:
     @property
     def _marks(self) -> list[Mark]:
         marks, now = self._timeline.history.marks, self._run.steps
-        return [marks[step] for step in sorted(marks) if step < now]
+        steps = sorted(step for step in marks if step < now)
+        widest = max(now // _FEWEST_POINTS, 1)
+        if self._run.size <= _LARGEST_REPLAYED and np.diff([*steps, now]).max(initial=0) > widest:
+            marks = marks | self._replayed(now, widest).history.marks
+            steps = sorted(step for step in marks if step < now)
+        return [marks[step] for step in steps]
+
+    def _replayed(self, now: int, widest: int) -> Timeline:
+        """The run over again, a little further at each asking. A long run's own marks are far
+        apart, which leaves few of them behind a step near its start.
+        """
+        original, copy = self._timeline, self._close_up
+        journal = original.switches, original.moves
+        if not copy or copy.history.stride > widest or (copy.switches, copy.moves) != journal:
+            run = Run(self._run.world, self._run.method, self._run.seed)
+            run.compiles_itself = self._run.compiles_itself
+            run.restore(original.history.latest(0)[1])
+            copy = self._close_up = Timeline(run)
+            copy.switches = {step: list(made) for step, made in original.switches.items()}
+            copy.moves = dict(original.moves)
+        copy.advance(now - copy.frontier, _SECONDS)
+        self.unfinished |= copy.frontier < now
+        return copy
 
     def _curve(self, points: list[tuple[int, float]], now: float) -> Curve:
         return Curve(*np.array([*points, (self._run.steps, now)], float).T)

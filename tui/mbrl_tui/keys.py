@@ -8,6 +8,7 @@ class Key(NamedTuple):
     label: str  # as people write them
     action: str  # a method `action_...` of the main screen
     meaning: str
+    without_files: str | None = None  # its meaning for a guest, if another; empty if it has none
 
 
 GROUPS: dict[str, tuple[Key, ...]] = {
@@ -25,7 +26,7 @@ GROUPS: dict[str, tuple[Key, ...]] = {
         Key("C", "C", "continue(False)", "Back to the previous breakpoint"),
     ),
     "Change": (
-        Key("w", "w", "dialog('world_picker')", "Switch world, or open a file"),
+        Key("w", "w", "dialog('world_picker')", "Switch world, or open a file", "Switch world"),
         Key("m", "m", "dialog('method_picker')", "Switch method, or one part"),
         Key("p", "p", "dialog('parameters_form')", "Change parameters"),
         Key("1,2,3,4,5,6,7,8,9", "1-9", "", "Take that action yourself"),
@@ -54,15 +55,30 @@ GROUPS: dict[str, tuple[Key, ...]] = {
         Key("L", "L", "dialog('lesson_picker')", "Lessons"),
         Key("enter,pagedown", "enter", "page(1)", "Next page of the lesson"),
         Key("backspace,pageup", "bksp", "page(-1)", "Previous page of the lesson"),
-        Key("ctrl+s", "ctrl+s", "dialog('save_form')", "Save"),
-        Key("o", "o", "dialog('save_picker')", "Open a save"),
+        Key("ctrl+s", "ctrl+s", "dialog('save_form')", "Save", ""),
+        Key("o", "o", "dialog('save_picker')", "Open a save", ""),
         Key("question_mark,f1", "?", "help", "Help"),
         Key("ctrl+p,colon", "ctrl+p", "palette", "Palette of every command"),
-        Key("q", "q", "quit", "Quit; the run is kept"),
+        Key("q", "q", "quit", "Quit; the run is kept", "Leave; nothing is kept"),
         Key("ctrl+c", "ctrl+c", "pause_or_quit", "Pause, or quit if paused"),
     ),
 }
 KEYS = tuple(key for group in GROUPS.values() for key in group)
+
+
+def groups_for(uses_files: bool) -> dict[str, tuple[Key, ...]]:
+    """The keys to offer, which are fewer for a guest."""
+    if uses_files:
+        return GROUPS
+    return {
+        name: tuple(
+            key._replace(meaning=key.without_files or key.meaning)
+            for key in group
+            if key.without_files != ""
+        )
+        for name, group in GROUPS.items()
+    }
+
 
 DIRECTIONS = {"left,h": (-1, 0), "right,l": (1, 0), "up,k": (0, -1), "down,j": (0, 1)}
 

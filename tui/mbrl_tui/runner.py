@@ -16,14 +16,16 @@ from mbrl_engine.timeline import Interrupted, Timeline
 from mbrl_tui.draw.canvas import Canvas
 from mbrl_tui.draw.palette import DARK, Palette
 from mbrl_tui.panes.layout import Areas, paint
-from mbrl_tui.session import FLAT_OUT, Notice, Session
+from mbrl_tui.session import Notice, Session
+from mbrl_tui.speed import FLAT_OUT
 from mbrl_tui.view import View
 
 T = TypeVar("T")
 
 FRAME = 1 / 15  # seconds between frames while running
-LULL = 0.1
 FRAME_FLAT_OUT = 1 / 8  # the run waits while a frame is drawn
+LULL = 0.1  # seconds with nothing to do
+STOPPED = "Stopped at the start of a step."
 
 
 @dataclass(frozen=True)
@@ -31,7 +33,19 @@ class Frame:
     canvas: Canvas
     areas: Areas  # where each pane is
     running: bool
-    belief: tuple[Belief | None, str, str] | None  # what the belief screen is to open with
+    caption: str  # of the lesson's page, if there is one
+    belief: tuple[Belief | None, str] | None  # what the belief screen is to open with
+
+
+def problem_in(error: Exception) -> str | None:
+    """What to tell the user of an error that stopped some work; None for a fault of our own."""
+    if isinstance(error, InputError):
+        return str(error)
+    if isinstance(error, Interrupted):
+        return STOPPED
+    if isinstance(error, MemoryError):
+        return "That needs more memory than is free."
+    return blame(error)
 
 
 class Runner:
@@ -57,6 +71,7 @@ class Runner:
         self._settling: Timeline | None = None
         self._lull = threading.Lock()  # so that an interrupt meant for that hits no job
         self.interruptions = 0
+        self.standing = session.standing  # as of the last job; in a lull the run wanders off
         session.changed = lambda: self.submit(lambda session: None)
 
     # For other threads.
@@ -212,17 +227,12 @@ class Runner:
             return work()
         except InputError:
             raise
-        except Interrupted:
-            self.interruptions += 1
-            problem = "Stopped at the start of a step."
-        except MemoryError:
-            problem = "That needs more memory than is free."
         except Exception as error:
-            problem = blame(error) or ""
-            if not problem:
+            self.interruptions += isinstance(error, Interrupted)
+            if not (problem := problem_in(error)):
                 raise
         finally:
-            self._busy_since = None
+            self._busy_since, self.standing = None, self.session.standing
         self.session.pause()
         raise InputError(problem)
 
@@ -238,20 +248,21 @@ class Runner:
         if self._stale and self._may_draw and now >= self._next_frame:
             self._stale = self._urgent = False
             if all(self._size):
-                canvas, curves = Canvas(*self._size, self._palette), self.session.curves
+                session = self.session
+                canvas, curves = Canvas(*self._size, self._palette), session.curves
                 curves.unfinished = False
-                view = View(self.session)
+                view = View(session)
                 areas = paint(canvas, view)
                 self._may_draw, self._stale, self._drawn_at = False, curves.unfinished, now
-                self._deliver(Frame(canvas, areas, self.session.running, _belief(view)))
-                self.session.frame_drawn()
+                self._deliver(Frame(canvas, areas, session.running, session.caption, _belief(view)))
+                session.frame_drawn()
                 self.compile_soon()
 
 
-def _belief(view: View) -> tuple[Belief | None, str, str] | None:
+def _belief(view: View) -> tuple[Belief | None, str] | None:
     session, s = view.session, view.selected
     if not session.wants_belief:
         return None
     session.wants_belief, a = False, view.selected_action
     belief = None if view.world.terminal[s] else Belief.about(view.run, s, a)
-    return belief, view.pair(s, a), session.caption if session.lesson else ""
+    return belief, view.pair(s, a)

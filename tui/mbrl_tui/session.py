@@ -1,6 +1,5 @@
 """What the user is looking at, and everything that a key can do to it. No terminal in here."""
 
-import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, Self
@@ -13,6 +12,7 @@ from mbrl_engine.run import NEVER, SLICE, Move, Run
 from mbrl_engine.timeline import Timeline
 from mbrl_engine.world import World
 from mbrl_engine.worlds import load_world
+from mbrl_tui.speed import FLAT_OUT, SPEEDS, Pacer, Speed
 from mbrl_tui.text import plural
 from mbrl_tui.truth import Truth
 
@@ -23,27 +23,24 @@ PANES = ("World", "Counts", "Values", "Priority queue", "Why")
 PLOTS = ("values", "error", "policy", "reward", "position", "model", "backups")
 
 
-class Speed(NamedTuple):
-    rate: float  # a second
-    by_tick: bool = False
-
-    def __str__(self) -> str:
-        if self.rate == NEVER:
-            return "flat out"
-        return f"{plural(self.rate, 'backup' if self.by_tick else 'step')}/s"
-
-
-FLAT_OUT = Speed(NEVER)
-SPEEDS = (
-    *(Speed(rate, by_tick=True) for rate in (1, 3, 10)),
-    *(Speed(rate) for rate in (3, 10, 30, 100, 1_000, 10_000, 100_000)),
-    FLAT_OUT,
-)
-
-
 class Notice(NamedTuple):
     text: str
     ink: str = "accent"
+
+
+class Standing(NamedTuple):
+    """Where a run stands, for threads that may not look at it while it moves."""
+
+    step: int
+    frontier: int
+    future: int
+    method: Method
+
+    @property
+    def branching(self) -> str:
+        """What to say before an edit drops the future; empty if there is none."""
+        dropped = plural(self.future, "later step")
+        return f"A change at step {self.step} drops the {dropped}." * bool(self.future)
 
 
 class Session:
@@ -64,7 +61,7 @@ class Session:
         self.earlier: Timeline | Path | None = None  # the run that was replaced, or its save
         self.changed: Callable[[], object] = lambda: None  # called when another thread has news
         self.truth = Truth(timeline.run.world, lambda: self.changed())
-        self._show(timeline)
+        self.attach(timeline)
 
     @classmethod
     def on(cls, found: "Timeline | Lesson") -> Self:
@@ -74,7 +71,8 @@ class Session:
         session.open_page(found, 0)
         return session
 
-    def _show(self, timeline: Timeline) -> None:
+    def attach(self, timeline: Timeline) -> None:
+        """Look at this timeline, paused and with nothing selected."""
         timeline.run.compiles_itself = False  # the runner compiles in the background
         if timeline.run.world is not self.truth.world:
             self.truth = Truth(timeline.run.world, lambda: self.changed())
@@ -88,11 +86,16 @@ class Session:
         self.lesson: Lesson | None = None
         self.page, self.caption = 0, ""
         self.wants_belief = False  # the next frame opens the belief screen
-        self._owed, self._paced_at = 0.0, 0.0
+        self._pacer = Pacer()
 
     @property
     def run(self) -> Run:
         return self.timeline.run
+
+    @property
+    def standing(self) -> Standing:
+        timeline = self.timeline
+        return Standing(timeline.position.step, timeline.frontier, timeline.future, self.run.method)
 
     @property
     def pace(self) -> Speed:
@@ -114,11 +117,10 @@ class Session:
     def toggle_running(self) -> None:
         running = self.running
         self.pause()
-        self.running, self._owed, self._paced_at = not running, 1.0, time.perf_counter()
+        self.running, self._pacer = not running, Pacer()
 
     def change_speed(self, by: int) -> None:
-        self.speed = SPEEDS[min(max(SPEEDS.index(self.speed) + by, 0), len(SPEEDS) - 1)]
-        self._owed = min(self._owed, 1.0)
+        self.speed, self._pacer = self.speed.shifted(by, SPEEDS), Pacer(owed=0)
 
     def go_to(self, step: int) -> None:
         if step <= self.timeline.frontier:
@@ -148,33 +150,25 @@ class Session:
 
     def work(self) -> float:
         """While running: do what is due, and return the seconds until more is."""
-        timeline, pace, now = self.timeline, self.pace, time.perf_counter()
-        owed = self._owed + (now - self._paced_at) * pace.rate
-        self._owed, self._paced_at = min(owed, 1 + pace.rate / 4), now
-        if self._owed >= 1:
+        timeline, pace, pacer = self.timeline, self.pace, self._pacer
+        if due := pacer.due(pace):
             before = timeline.position.step
-            steps = NEVER if pace == FLAT_OUT else int(self._owed)
+            steps = NEVER if pace == FLAT_OUT else due
             steps = steps if self.goal is None else self.goal - before
             hit = timeline.advance(steps, SLICE, tick=pace.by_tick)
-            self._owed -= 1 if pace.by_tick else timeline.position.step - before
+            pacer.owed -= 1 if pace.by_tick else timeline.position.step - before
             if hit:
                 self.notice = Notice(f"Breakpoint: {timeline.hit}. c continues, C goes back.")
             if hit or timeline.at_end or timeline.position.step == self.goal:
                 self.pause()
                 self._say_if_at_end()
-        return 0.0 if pace == FLAT_OUT else max(1 - self._owed, 0) / pace.rate
+        return 0.0 if pace == FLAT_OUT else max(1 - pacer.owed, 0) / pace.rate
 
     def _say_if_at_end(self) -> None:
         if self.timeline.at_end:
             self.notice = Notice("That was the log's last row.")
 
     # Edits.
-
-    @property
-    def branching(self) -> str:
-        """What to say before an edit drops the future; empty if there is none."""
-        future, step = self.timeline.future, self.timeline.position.step
-        return f"A change at step {step} drops the {plural(future, 'later step')}." * bool(future)
 
     def switch(self, method: Method) -> None:
         if method != self.run.method:
@@ -197,7 +191,7 @@ class Session:
         if old.frontier:
             self.earlier = old
             self.notice = Notice(f"u brings back the earlier run, at step {old.position.step}.")
-        self._show(timeline)
+        self.attach(timeline)
 
     def open(self, found: "Timeline | Lesson") -> None:
         if isinstance(found, Timeline):
@@ -234,10 +228,10 @@ class Session:
     def turn_page(self, by: int) -> None:
         lesson, page = self.lesson, self.page + by
         if lesson and page >= len(lesson.pages):
-            self.lesson = None
+            self.lesson, self.caption = None, ""
             self.notice = Notice("That is the end of the lesson. Go on from here, or L for more.")
         elif lesson and by and page >= 0:
-            self._show(lesson.show(page, self.timeline))
+            self.attach(lesson.show(page, self.timeline))
             self.open_page(lesson, page)
 
     def open_page(self, lesson: "Lesson", index: int) -> None:

@@ -100,6 +100,7 @@ class Moment:
             values=self.values,
             preferred=lambda states: self.run.survey(states).preferred,
             tries=self.learner.counts.tries,
+            earned=self.learner.counts.rho,
             agent=self.run.state,
             selected=selected,
             backing_up=backing_up,

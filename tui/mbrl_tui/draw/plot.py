@@ -13,6 +13,7 @@ from mbrl_tui.draw.palette import mix
 
 _DOT_BITS = np.array([[0x01, 0x08], [0x02, 0x10], [0x04, 0x20], [0x40, 0x80]])  # [down, across]
 _BRAILLE = np.array([" ", *(chr(0x2800 + bits) for bits in range(1, 256))], object)
+_WITHIN_A_DECADE = (1, 2, 5), (1, 3)  # ticks for a log axis that spans few powers of ten
 MARKERS = "●▲■◆▼+x"  # so that solid lines differ by more than colour
 
 
@@ -60,6 +61,12 @@ class _Axis:
 
     def ticks(self, most: int, whole: bool = False) -> list[float]:
         """Round values on the axis; its two ends where fewer than two of those fit."""
+        for multiples in _WITHIN_A_DECADE if self.log and self.high - self.low < most else ():
+            decades = range(math.floor(self.low), math.ceil(self.high) + 1)
+            found = [n * 10.0**decade for decade in decades for n in multiples]
+            found = [v for v in found if self.low - 1e-9 <= math.log10(v) <= self.high + 1e-9]
+            if 2 < len(found) <= most + 1:
+                return found
         rough = (self.high - self.low) / max(most - 1, 1)
         unit = 10.0 ** math.floor(math.log10(rough))
         gap = next(unit * n for n in (1, 2, 5, 10) if unit * n >= rough * 0.999)
@@ -187,13 +194,14 @@ def _draw_legend(canvas: Canvas, plot: Plot, colours: list[str], markers: list[s
 def _draw_y_axis(canvas: Canvas, plot: Plot, axis: _Axis, top: int, height: int) -> int:
     """Returns the first column to its right."""
     names = plot.y_names
+    ticks = axis.ticks(max(min(height, 3), height // 2 + 1), whole=bool(names))
     labels = {
         round((1 - float(axis.place(tick))) * (4 * height - 1)) // 4: (
             shorten(names(round(tick)), 8) if names else tick_label(tick)
         )
-        for tick in axis.ticks(max(min(height, 3), height // 2 + 1), whole=bool(names))
+        for tick in (ticks if height > 1 else ())  # a single row has no one value
     }
-    width = max(4, *(len(cells(label)) for label in labels.values()))
+    width = max([4, *(len(cells(label)) for label in labels.values())])
     for row in range(height):
         label = labels.get(row, "")
         canvas.text(width - len(cells(label)), top + row, label, canvas.palette.faint)
@@ -211,7 +219,9 @@ def _draw_x_axis(canvas: Canvas, plot: Plot, axis: _Axis, left: int, y: int) -> 
     for tick in ticks:
         label = tick_label(tick)
         if tick == ticks[0]:
-            label = f"{plot.x_label} {label}".strip()
+            # A long name in front would push the number away from its place.
+            words = (plot.x_label, label) if len(plot.x_label) <= 7 else (label, "", plot.x_label)
+            label = " ".join(words).strip()
         label = f" {label} "
         x = left + round(float(axis.place(tick)) * (width - 1)) - len(label) // 2
         x = max(min(x, canvas.width - len(label)), left)

@@ -72,13 +72,18 @@ def _spans(line: Line) -> Iterable[Span]:
     return (Span(piece) if isinstance(piece, str) else piece for piece in line)
 
 
-def hints(keys: Sequence[tuple[str, str]], width: int, last: int = 1) -> Line:
-    """A footer of as many (key, meaning) as fit, always with the `last` few."""
+def fitting(keys: Sequence[tuple[str, str]], width: int, last: int) -> list[tuple[str, str]]:
+    """As many (key, meaning) as fit, always with the `last` few."""
     shown = list(keys)
     while len(shown) > last and sum(len(key + meaning) + 3 for key, meaning in shown) - 2 > width:
         del shown[-last - 1]
+    return shown
+
+
+def hints(keys: Sequence[tuple[str, str]], width: int, last: int = 1) -> Line:
+    """A footer of the keys that fit."""
     line: Pieces = []
-    for key, meaning in shown:
+    for key, meaning in fitting(keys, width, last):
         line += [Span(key, "accent", True), Span(f" {meaning}", "faint"), "  "]
     return line[:-1]
 

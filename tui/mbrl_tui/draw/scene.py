@@ -32,6 +32,7 @@ class Scene:
     last_move: tuple[int, int, float, int] | None = None  # state, action, reward, next state
     truth: Solved | None = None  # set while the truth is shown beside the learned
     best: Solved | None = None  # set whenever it is known: it steadies the colour scale
+    earned: Array | None = None  # [s, a], the sum of the rewards
     predicted: float | None = None  # what the learner expects from the start
     worth: float | None = None  # what its policy truly earns from the start
     follow: int | None = None  # the state to keep in view; None follows the agent

@@ -66,10 +66,15 @@ def draw(canvas: Canvas, view: View) -> Line:
     return ["N(s,a)"]
 
 
-def short_action(name: str) -> str:
-    """`keep-roll-roll` as `krr`."""
+def short_action(name: str, width: int) -> str:
+    """`keep-roll-roll` as `krr`, and `arm12` as `a12` if it must be cut."""
     words = re.split(r"[-_ ]+", name)
-    return "".join(word[0] for word in words) if len(words) > 2 and all(words) else name
+    if len(words) > 2 and all(words):
+        name = "".join(word[0] for word in words)
+    stem = name.rstrip("0123456789")
+    if 0 < (digits := len(name) - len(stem)) < width < len(name):
+        name = stem[: width - digits] + name[-digits:]
+    return shorten(name, width)
 
 
 def _columns(view: View, states: range, width: int) -> _Columns:
@@ -89,7 +94,7 @@ def _draw_heading(canvas: Canvas, view: View, columns: _Columns) -> None:
     more = "‹" * (columns.actions.start > 0) + "›" * (columns.actions.stop < view.world.n_actions)
     canvas.text(1, 0, more or "s", canvas.palette.faint)
     for a in columns.actions:
-        name = shorten(short_action(view.action(a)), columns.width - 1)
+        name = short_action(view.action(a), columns.width - 1)
         chosen = a == view.selected_action
         span = Span(name, "accent" if chosen else "faint", chosen)
         write(canvas, columns.right_of(a) - len(cells(name)), 0, [span])
@@ -150,13 +155,14 @@ def _outcomes(view: View, width: int) -> list[Line]:
     estimate, shows_truth = explain.lookahead(view.run, s, a), view.session.shows_truth
     if shows_truth:
         seen = dict.fromkeys(world.next_state[world.outcomes(s, a)][:200].tolist(), 0.0) | seen
+    name_width = max(min(width - 11 - 5 * shows_truth, 22), 1)
     reward = f" R {figure(estimate.reward)}"
     if view.learner.table.weight[s, a] == 0 and view.learner.model.start_value:
         reward = " is V_max"
     elif shows_truth:
-        reward += f" ({figure(world.mean_reward[s, a])})"
-    name_width = max(min(width - 11 - 5 * shows_truth, 22), 1)
-    pair = shorten(short_action(view.action(a)), max(name_width - len(reward), 3))
+        both = f"{reward} ({figure(world.mean_reward[s, a])})"
+        reward = both if len(both) + 3 <= name_width else reward
+    pair = short_action(view.action(a), max(name_width - len(reward), 3))
     heading = [
         Span(pair, "accent", True),
         Span(reward.ljust(name_width - len(cells(pair))) + "     N    T", "faint"),

@@ -1,6 +1,7 @@
 """The engine's explanations as sentences and equations, with the live numbers."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,6 +11,9 @@ from mbrl_engine.explain import Backup, Lookahead
 from mbrl_tui.draw.prose import Line, Pieces, Span
 from mbrl_tui.text import figure, plural
 from mbrl_tui.view import Moment
+
+_MOST_RIVALS = 40
+_ROUNDING = 1e-14  # a relative change this small is the arithmetic's, and not the learner's
 
 
 def equation(moment: Moment, terms: Lookahead, most: int) -> Line:
@@ -23,7 +27,7 @@ def equation(moment: Moment, terms: Lookahead, most: int) -> Line:
         tries = f"{terms.tries:.0f} of {known_at:.0f} tries" if known_at > 1 else "never tried"
         return [*line, "V_max = ", result, f", as it is still unknown ({tries})"]
     named, rest = terms.terms[:most], terms.terms[most:]
-    products = [(term.probability, term.value, moment.state(term.next_state)) for term in named]
+    products = [(t.probability, t.value, _place(moment.state(t.next_state))) for t in named]
     if rest:
         chance = sum(term.probability for term in rest)
         mean = sum(term.probability * term.value for term in rest) / chance
@@ -36,20 +40,29 @@ def equation(moment: Moment, terms: Lookahead, most: int) -> Line:
     return [*line, ") = ", result]
 
 
+def _place(name: str) -> str:
+    """A state's name after a number, where a bare `3` would read as part of the sum."""
+    return f"at {name}" if name[:1].isdigit() else name
+
+
+def difference(old: float, new: float) -> float:
+    return 0.0 if math.isclose(old, new, rel_tol=_ROUNDING) else new - old
+
+
 def change(old: float, new: float) -> str:
-    if old == new:
+    if not difference(old, new):
         return f"stays {figure(new)}"
     return f"{figure(old)} → {figure(new)} ({'+' * (new > old)}{figure(new - old)})"
 
 
-def choice(moment: Moment) -> list[Line]:
+def choice(moment: Moment, brief: bool = False) -> list[Line]:
     """What was chosen and why, and then every action's Q."""
     made = explain.choice(moment.run)
     action = Span(moment.action(made.action), "agent", True)
     lines: list[Line] = [[action, f" in {moment.state(made.state)}: {made.reason}"]]
     if len(made.best) > 1 and made.action in made.best and "random action" not in made.reason:
-        lines[0] = [*lines[0], f" (a tie of {len(made.best)}, broken at random)"]
-    if made.q:
+        lines[0] = [*lines[0], f" (a tie of {len(made.best)}{', broken at random' * (not brief)})"]
+    if made.q and not brief:
         values: Pieces = [f"Q({moment.state(made.state)}): "]
         for a, q in enumerate(made.q[:40]):
             if q > -math.inf:
@@ -131,6 +144,20 @@ def backup(moment: Moment, since: list[Backup], most: int) -> list[Line]:
     return lines
 
 
+def rivals(moment: Moment, done: Backup) -> list[Lookahead]:
+    """The actions that lost in the backup just made, the best first, as that backup saw them."""
+    run, s = moment.run, done.state
+    best = explain.winner(moment.timeline, [done])
+    if not best:
+        return []
+    table, read = run.machine.planner.planned_on(moment.learner), []
+    for a in np.flatnonzero(moment.world.offered[s])[:_MOST_RIVALS].tolist():
+        now = explain.lookahead(run, s, a, table)
+        terms = (t._replace(value=done.old) if t.next_state == s else t for t in now.terms)
+        read.append(replace(now, terms=tuple(terms), mean_value=best.mean_value))
+    return sorted((terms for terms in read if terms.action != best.action), key=lambda t: -t.q)
+
+
 def _origin(moment: Moment, done: Backup) -> str:
     if done.popped is None:
         return ""
@@ -166,7 +193,7 @@ def plan_summary(moment: Moment) -> Line:
             return [Span(f"gave up after {plural(sweeps, 'sweep')}, not converged", "bad", True)]
         until = f"until no value moved by {iteration.tolerance:g}"
         return [f"{plural(sweeps, 'sweep')} of {states}, {until}"]
-    moved = [backup for backup in done if backup.new != backup.old]
+    moved = [backup for backup in done if difference(backup.old, backup.new)]
     line: Pieces = [plural(moment.backups_done, "backup")]
     if not moved:
         return [*line, ", and no value moved"]

@@ -1,25 +1,12 @@
-"""The main screen: where each pane goes, and the frame that they share."""
+"""The main screen: where each pane goes, and its title."""
 
 from collections.abc import Callable
-from typing import NamedTuple
 
 from mbrl_tui.draw.canvas import Canvas
+from mbrl_tui.draw.frame import SMALLEST, Area, draw_frame
 from mbrl_tui.draw.prose import Line, Pieces, Span, width_of, wrapped, write, write_paragraphs
 from mbrl_tui.panes import counts, queue, status, values, why, world
 from mbrl_tui.view import View
-
-SMALLEST = 60, 18
-
-
-class Area(NamedTuple):
-    x: int
-    y: int
-    width: int
-    height: int
-
-    def holds(self, x: int, y: int) -> bool:
-        return 0 <= x - self.x < self.width and 0 <= y - self.y < self.height
-
 
 Areas = dict[str, Area]
 
@@ -49,7 +36,7 @@ def paint(canvas: Canvas, view: View) -> Areas:
         write_paragraphs(canvas, [[advice], status.progress(view), ["q quits"]])
         return {}
     areas = _arrange(canvas, view)
-    _draw_frame(canvas, areas)
+    draw_frame(canvas, areas.values())
     for name, area in areas.items():
         margin = name in ("Why", "Lesson") or (name != "World" and area.width >= 40)
         inside = Canvas(area.width - 2 * margin, area.height, canvas.palette)
@@ -73,7 +60,8 @@ def _arrange(canvas: Canvas, view: View) -> Areas:
     rows = bottom - 4
     why_height = min(max(round(rows * 0.21), 2), 8)
     rows -= why_height
-    upper = min(max(round(rows * 0.64), 9), rows - 3)
+    lower = 4 if rows >= 11 else 3  # at the least: a plot's legend and axis take two of them
+    upper = min(max(round(rows * 0.64), 9), rows - lower)
     left = round((width - 1) * 0.62)
     right, middle = width - 1 - left, 3 + upper
     return {
@@ -84,25 +72,6 @@ def _arrange(canvas: Canvas, view: View) -> Areas:
         "Why": Area(1, rows + 4, width, why_height),
         **areas,
     }
-
-
-def _draw_frame(canvas: Canvas, areas: Areas) -> None:
-    ink = canvas.palette.line
-    corners: dict[
-        tuple[int, int], int
-    ] = {}  # which ways lines leave: up 1, down 2, left 4, right 8
-    for x, y, width, height in areas.values():
-        for edge in (y - 1, y + height):
-            canvas.fill(x, edge, width, 1, glyph="─", fg=ink)
-        for edge in (x - 1, x + width):
-            canvas.fill(edge, y, 1, height, glyph="│", fg=ink)
-        for corner_x, across in ((x - 1, 8), (x + width, 4)):
-            for corner_y, upright in ((y - 1, 2), (y + height, 1)):
-                corners[corner_x, corner_y] = (
-                    corners.get((corner_x, corner_y), 0) | across | upright
-                )
-    for (x, y), ways in corners.items():
-        canvas.text(x, y, "     ╯╮┤ ╰╭├ ┴┬┼"[ways], ink)
 
 
 def _draw_title(canvas: Canvas, area: Area, name: str, detail: Line, focused: bool) -> None:

@@ -8,6 +8,7 @@ from mbrl_engine.planners.queue import Queue, highest
 from mbrl_tui.draw.canvas import Canvas
 from mbrl_tui.draw.prose import Bar, Line, Span, write, write_bars, write_paragraphs
 from mbrl_tui.panes import search
+from mbrl_tui.panes.equations import difference
 from mbrl_tui.text import figure, plural
 from mbrl_tui.view import View
 
@@ -98,7 +99,8 @@ def _draw_backups(canvas: Canvas, view: View, heading: str, otherwise: str = "")
     largest = max(abs(backup.new - backup.old) for backup in done) or 1.0
     bars = []
     for backup in done:
-        moved, ink = backup.new - backup.old, "backup" if backup is view.backup else "accent"
+        moved = difference(backup.old, backup.new)
+        ink = "backup" if backup is view.backup else "accent"
         size = f"{'+' * (moved > 0)}{figure(moved)}"
         bars.append(
             Bar(view.state(backup.state), size, abs(moved) / largest, "", ink, backup.state)

@@ -27,7 +27,7 @@ def draw_root(canvas: Canvas, moment: Moment) -> None:
     ranked = sorted(root.actions, key=lambda row: -row.value if row.visits else math.inf)
     most = max(row.visits for row in ranked) or 1
     for y, row in enumerate(ranked, 1):
-        name = shorten(short_action(moment.action(row.action)), width).ljust(width)
+        name = short_action(moment.action(row.action), width).ljust(width)
         numbers = f"{name} {number(row.value):>6} {tally(row.visits, 7):>7} "
         write(
             canvas,

@@ -1,19 +1,22 @@
 """The lines around the panes: the method and progress above, the speed and key hints below."""
 
+from mbrl_engine.environment import FREE
 from mbrl_engine.methods import Method, Part
 from mbrl_engine.spec import show
 from mbrl_tui.draw.canvas import Canvas
-from mbrl_tui.draw.prose import Line, Pieces, Span, hints, width_of, write
+from mbrl_tui.draw.prose import Line, Pieces, Span, fitting, hints, width_of, write
+from mbrl_tui.draw.worlds import action_label
 from mbrl_tui.text import figure
 from mbrl_tui.view import View
 
 # The parameter that tells most about a part is always shown; others only when changed.
 _HEADLINES = {"m", "beta", "budget", "act", "horizon", "simulations", "epsilon", "k", "alpha"}
+_WIDE = 110  # columns
 _DOT = Span(" · ", "line")
 
 
 def draw(canvas: Canvas, view: View) -> None:
-    right = progress(view, roomy=canvas.width >= 110)
+    right = progress(view, roomy=canvas.width >= _WIDE)
     left = Canvas(canvas.width - width_of(right) - 3, 1, canvas.palette)
     method: Pieces = []
     for part in describe(view.run.method):
@@ -25,7 +28,15 @@ def draw(canvas: Canvas, view: View) -> None:
 
     settings = _settings(view)
     write(canvas, canvas.width - width_of(settings) - 2, canvas.height - 2, settings)
-    write(canvas, 1, canvas.height - 1, hints(_hints(view), canvas.width - 2, last=2))
+    keys = _hints(view)
+    shown = fitting(keys, canvas.width - 2, last=2)
+    write(canvas, 1, canvas.height - 1, hints(shown, canvas.width - 2))
+    # The bottom edge takes what a narrow footer leaves out. A guest's edge has a banner instead.
+    more = fitting(
+        [key for key in keys if key not in shown], canvas.width - width_of(settings) - 4, 0
+    )
+    if more and canvas.width < _WIDE and not (view.session.banner or view.session.lesson):
+        write(canvas, 1, canvas.height - 2, [*hints(more, canvas.width), " "])
 
 
 def describe(method: Method) -> list[str]:
@@ -67,6 +78,13 @@ def _settings(view: View) -> Line:
     return [piece for note in notes for piece in (" ", note, " ")]
 
 
+def action_keys(view: View) -> list[tuple[str, str]]:
+    """The number keys, with what each would do where the agent stands."""
+    world, s = view.world, view.run.state
+    offered = world.offered[s, :9].nonzero()[0].tolist()
+    return [(str(a + 1), action_label(world, s, a)) for a in offered]
+
+
 def _hints(view: View) -> list[tuple[str, str]]:
     session = view.session
     run = "space", "pause" if session.running else "run"
@@ -74,12 +92,15 @@ def _hints(view: View) -> list[tuple[str, str]]:
     first += session.extra_hints
     if session.zoomed:
         first += [("z", "unzoom"), ("tab", "next pane")]
+    move = view.timeline.moves.get(view.run.steps - 1)
     if session.running:
         first += [run, ("+ -", "speed")]
+    elif move and move.state == FREE and not session.lesson and not session.asks_about_selection:
+        first += action_keys(view)
     elif session.pinned is not None and not session.lesson:
         first += [("e", "its last change"), ("a", "action"), ("f", "follow")]
     usual = [("n", "step"), ("s", "backup"), ("N S", "back"), run, ("w", "world"), ("m", "method")]
-    usual += [("p", "parameters"), ("L", "lessons"), ("x", "compare"), ("v", "plot")]
-    usual += [("t", "truth"), ("+ -", "speed"), ("b", "breakpoints"), ("d", "belief")]
-    usual += [("g", "go to"), ("tab z", "zoom")]
+    usual += [("p", "parameters"), ("L", "lessons"), ("x", "compare"), ("←↑↓→", "select")]
+    usual += [("v", "plot"), ("t", "truth"), ("+ -", "speed"), ("b", "breakpoints")]
+    usual += [("d", "belief"), ("g", "go to"), ("tab z", "zoom")]
     return [*dict.fromkeys(first + usual), ("?", "help"), ("q", "quit")]

@@ -2,31 +2,47 @@
 
 from mbrl_engine import explain, probe
 from mbrl_tui.draw.canvas import Canvas
-from mbrl_tui.draw.prose import Line, Pieces, Span, wrapped, write
+from mbrl_tui.draw.prose import Line, Pieces, Span, hints, wrapped, write
 from mbrl_tui.panes import equations, search
-from mbrl_tui.panes.status import describe
+from mbrl_tui.panes.status import action_keys, describe
 from mbrl_tui.text import figure
 from mbrl_tui.view import View
 
 _LABEL = 7
+_MOST_ROWS = 100
 _PHASES = {probe.CHOOSE: "choose", probe.MOVE: "move", probe.COUNT: "count"}
 
 
 def draw(canvas: Canvas, view: View) -> Line:
     session = view.session
     most = 3 if canvas.width * canvas.height < 700 else 8  # next states named in an equation
-    happened, selection = _happened(view, most, canvas.height), _selection(view, most)
+    happened, selection = _happened(view, most, canvas), _selection(view, most)
     if session.asks_about_selection or (session.running and session.pace.rate > 10):
         happened, selection = selection, happened
     notice = [[Span(session.notice.text, session.notice.ink, True)]] if session.notice else []
     rows = [row for line in (*notice, *happened) for row in wrapped(line, canvas.width, _LABEL)]
     needed = len(rows)
     rows += [row for line in selection for row in wrapped(line, canvas.width, _LABEL)]
+    if view.backup and (session.zoomed or len(rows) < canvas.height):
+        room = _MOST_ROWS if session.zoomed else canvas.height - len(rows)
+        rows[needed:needed] = _rivals(view, view.backup, most, canvas.width, room)
     session.scroll = min(session.scroll, max(len(rows) - canvas.height, 0))
     for y, row in enumerate(rows[session.scroll :][: canvas.height]):
         write(canvas, 0, y, row)
     hidden = needed > canvas.height + session.scroll and not session.zoomed
     return [*_phases(view), " · E shows all" * hidden]
+
+
+def _rivals(view: View, done: explain.Backup, most: int, width: int, room: int) -> list[Line]:
+    """The other actions' equations, or where there is less room just their Q values."""
+    rivals = equations.rivals(view, done)
+    in_full = [equations.equation(view, terms, most) for terms in rivals]
+    in_brief: Line = [", ".join(f"{view.action(t.action)} {figure(t.q)}" for t in rivals)]
+    for lines in (in_full, [in_brief]) if rivals else ():
+        rows = [row for line in _labelled("Others", lines) for row in wrapped(line, width, _LABEL)]
+        if len(rows) <= room:
+            return rows
+    return []
 
 
 def _phases(view: View) -> Line:
@@ -46,11 +62,11 @@ def _labelled(label: str, lines: list[Line]) -> list[Line]:
     ]
 
 
-def _happened(view: View, most: int, height: int) -> list[Line]:
+def _happened(view: View, most: int, canvas: Canvas) -> list[Line]:
     if view.latest:
         return _event(view, view.latest.kind, most)
     if view.events:
-        return _whole_step(view, most, roomy=height >= 10)
+        return _whole_step(view, most, roomy=canvas.height >= 10)
     if view.run.steps in view.timeline.switches and view.run.steps:
         now = " · ".join(describe(view.run.method))
         return _labelled(
@@ -64,7 +80,11 @@ def _happened(view: View, most: int, height: int) -> list[Line]:
     press: Pieces = ["Press "]
     for key, meaning in (*keys.items(), ("L", " for a lesson.")):
         press += [Span(key, "accent", True), meaning]
-    return [["The agent knows nothing yet. It will choose, move, count, and plan."], press]
+    lines: list[Line] = [["The agent knows nothing yet. It will choose, move, count, and plan."]]
+    lines.append(press)
+    if not (view.world.log or view.session.lesson):
+        lines.append(["Or act yourself:  ", *hints(action_keys(view), 2 * canvas.width)])
+    return lines
 
 
 def _event(view: View, kind: int, most: int) -> list[Line]:
@@ -90,9 +110,8 @@ def _event(view: View, kind: int, most: int) -> list[Line]:
 
 
 def _whole_step(view: View, most: int, roomy: bool) -> list[Line]:
-    choice, count = equations.choice(view), equations.count(view)
+    choice, count = equations.choice(view, brief=not roomy), equations.count(view)
     if not roomy:
-        choice = choice[:1]
         count = count[-1:] if len(count) == 1 else [[f"({view.pair(*_pair(view))}) ", *count[1]]]
     plan = search.beyond_the_mean(view) or [equations.plan_summary(view)]
     return [

@@ -249,7 +249,9 @@ class Form(Dialog):
                 name = Static(plain(field.label or field.key), classes="name")
                 name.styles.width = width
                 yield Horizontal(name, entry, Static(plain(field.meaning), classes="meaning"))
-        yield Static(id="about")
+        about = Static(id="about")
+        about.display = len(self._fields) > 1 or bool(self._fields[0].allowed)
+        yield about
 
     def on_mount(self) -> None:
         self.set_focus(self._inputs[0])
@@ -270,3 +272,30 @@ class Form(Dialog):
             await self._apply({field.key: entry.value.strip() for field, entry in typed})
             is not False
         )
+
+
+class RowForm(Form):
+    """One field, which stays open for row after row. It lies clear of the World and the Counts."""
+
+    DEFAULT_CSS = """
+    RowForm { align: center middle; }
+    RowForm > Vertical { margin-top: 6; }
+    """
+    HINTS = "enter adds the row · esc closes"
+
+    def __init__(
+        self, title: str, field: Field, add: Callable[[str], Awaitable[object]], warning: str
+    ) -> None:
+        super().__init__(title, [field], self._add_row, warning, input_width=32)
+        self._add = add
+
+    async def _add_row(self, typed: dict[str, str]) -> bool:
+        entry = self._inputs[0]
+        row = entry.value
+        if not row.strip():
+            return True
+        await self._add(row)
+        entry.value = entry.value.removeprefix(row)  # the next row may have been begun
+        self.query("#warning").remove()
+        self.show_error("")
+        return False

@@ -116,8 +116,8 @@ def lesson_picker(runner: Runner) -> Picker:
 
 def save_form(runner: Runner) -> Form:
     _require_files(runner)
-    run = runner.session.run
-    suggested = f"{Path(run.world.name.partition(':')[0]).stem}-{run.method.name}-{run.steps}"
+    run, now = runner.session.run, runner.standing
+    suggested = f"{Path(run.world.name.partition(':')[0]).stem}-{now.method.name}-{now.step}"
     agreed: set[Path] = set()
 
     def save(session: Session, typed: Mapping[str, str]) -> None:

@@ -14,7 +14,7 @@ from mbrl_engine.spec import GAMMA, SEED, Parameter
 from mbrl_engine.world import MAX_REWARD, World
 from mbrl_engine.worlds import TIME_LIMIT, WORLDS
 from mbrl_tui.runner import Runner
-from mbrl_tui.screens.dialogs import Choice, Field, Form, Picker
+from mbrl_tui.screens.dialogs import Choice, Field, Form, Picker, RowForm
 from mbrl_tui.session import Notice, Session
 
 T = TypeVar("T")
@@ -36,14 +36,16 @@ async def perform(runner: Runner, job: Callable[[Session], T]) -> T:
 class Edit:
     """Makes sure that no future is dropped before the user has been told of it."""
 
-    def __init__(self, session: Session, told: bool = True) -> None:
+    def __init__(self, runner: Runner, told: bool = True) -> None:
         """`told` is whether the dialog shows `warning` from the start."""
-        self.warning = session.branching if told else ""
+        standing = runner.standing
+        self.warning, self._agreed = (standing.branching, standing.future) if told else ("", 0)
 
     def allow(self, session: Session) -> None:
-        if not self.warning and session.branching:
-            self.warning = session.branching
-            raise InputError(f"{self.warning} Press enter again to go ahead.")
+        standing = session.standing
+        if standing.future > self._agreed:
+            self._agreed = standing.future
+            raise InputError(f"{standing.branching} Press enter again to go ahead.")
 
 
 def switch_method(session: Session, text: str, edit: Edit) -> None:
@@ -57,7 +59,7 @@ def switch_method(session: Session, text: str, edit: Edit) -> None:
 
 
 def method_picker(runner: Runner) -> Picker:
-    current, edit = runner.session.run.method, Edit(runner.session)
+    current, edit = runner.standing.method, Edit(runner)
     choices = [Choice(name, named.summary) for name, named in NAMED.items()]
     for role, kinds in PARTS.items():
         for name, kind in kinds.items():
@@ -75,8 +77,8 @@ def method_picker(runner: Runner) -> Picker:
 
 
 def parameters_form(runner: Runner) -> Form:
-    run, edit = runner.session.run, Edit(runner.session)
-    method, world = run.method, run.world
+    run, edit = runner.session.run, Edit(runner)
+    method, world = runner.standing.method, run.world
     fields = []
     for key, (role, name) in method.keys.items():
         declared = next(p for p in method.parts[role].kind.parameters if p.name == name)
@@ -131,37 +133,36 @@ def _field(
 
 
 def go_form(runner: Runner) -> Form:
-    timeline = runner.session.timeline
-    meaning = f"0 to {timeline.frontier} so far; a later step is run to"
+    now = runner.standing
+    meaning = f"0 to {now.frontier} so far; a later step is run to"
 
     def go(session: Session, typed: Mapping[str, str]) -> None:
-        session.go_to(int(STEP.read(typed["step"].replace(",", "") or timeline.position.step)))
+        session.go_to(int(STEP.read(typed["step"].replace(",", "") or now.step)))
 
     return Form(
         "Go to a step",
-        [Field("step", str(timeline.position.step), meaning)],
+        [Field("step", str(now.step), meaning)],
         lambda typed: perform(runner, lambda session: go(session, typed)),
     )
 
 
 def observe_form(runner: Runner) -> Form:
-    world, edit = runner.session.run.world, Edit(runner.session)
+    world, edit = runner.session.run.world, Edit(runner)
     example = int(world.start.argmax())
     action = int(world.offered[example].argmax())
     names = world.states[example], world.actions[action], "0", world.states[example]
 
-    def observe(session: Session, typed: Mapping[str, str]) -> None:
-        move = read_transition(typed["s, a, r, s'"], world)
+    def observe(session: Session, row: str) -> None:
+        move = read_transition(row, world)
         session.run.check(move)
         edit.allow(session)
         session.take(move)
 
-    return Form(
+    return RowForm(
         "Type in what was observed",
-        [Field("s, a, r, s'", "", f"such as {', '.join(names)}")],
-        lambda typed: perform(runner, lambda session: observe(session, typed)),
+        Field("s, a, r, s'", "", f"such as {', '.join(names)}"),
+        lambda row: perform(runner, lambda session: observe(session, row)),
         edit.warning,
-        input_width=32,
     )
 
 

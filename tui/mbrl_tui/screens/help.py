@@ -8,7 +8,7 @@ from textual.screen import Screen
 
 from mbrl_tui.draw.canvas import Canvas
 from mbrl_tui.draw.prose import Line, Span, hints, wrapped, write
-from mbrl_tui.keys import GROUPS
+from mbrl_tui.keys import Key
 from mbrl_tui.widgets import Picture
 
 _COLUMN = 40
@@ -33,8 +33,9 @@ class HelpScreen(Screen[None]):
         Binding("pageup", "scroll(-15)", priority=True),
     ]
 
-    def __init__(self) -> None:
+    def __init__(self, groups: dict[str, tuple[Key, ...]]) -> None:
         super().__init__()
+        self._groups = groups
         self._picture, self._top = Picture(self._paint), 0
 
     def compose(self) -> ComposeResult:
@@ -53,7 +54,7 @@ class HelpScreen(Screen[None]):
     def _paint(self, canvas: Canvas) -> None:
         columns = min(max(canvas.width // _COLUMN, 1), 2)
         width = min(canvas.width // columns, _COLUMN + 10)
-        groups = list(GROUPS)
+        groups = list(self._groups.items())
         stacks = [_keys(groups[i::columns]) for i in range(columns)]
         reading: list[Line] = [[Span("Reading the screen", bold=True)]]
         for pane, text in _READING.items():
@@ -73,10 +74,10 @@ class HelpScreen(Screen[None]):
         write(canvas, 1, canvas.height - 1, hints([*more, ("esc", "close")], canvas.width))
 
 
-def _keys(groups: list[str]) -> list[Line]:
+def _keys(groups: list[tuple[str, tuple[Key, ...]]]) -> list[Line]:
     lines: list[Line] = []
-    for group in groups:
-        lines.append([Span(group, bold=True)])
-        lines += [[Span(f"{key.label:<6} ", "accent", True), key.meaning] for key in GROUPS[group]]
+    for name, keys in groups:
+        lines.append([Span(name, bold=True)])
+        lines += [[Span(f"{key.label:<6} ", "accent", True), key.meaning] for key in keys]
         lines.append([])
     return lines

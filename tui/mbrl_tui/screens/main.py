@@ -18,8 +18,8 @@ from mbrl_engine.run import Move
 from mbrl_engine.timeline import Timeline
 from mbrl_tui.draw.canvas import Canvas
 from mbrl_tui.draw.worlds import neighbour
-from mbrl_tui.keys import DIRECTIONS, KEYS
-from mbrl_tui.runner import Frame, Runner
+from mbrl_tui.keys import DIRECTIONS, KEYS, groups_for
+from mbrl_tui.runner import STOPPED, Frame, Runner
 from mbrl_tui.session import PANES, Notice, Session
 from mbrl_tui.view import View
 from mbrl_tui.widgets import Picture, palette_of
@@ -48,8 +48,18 @@ class MainScreen(Screen[None]):
         super().__init__()
         self.picture = Picture()
         self.frame: Frame | None = None
-        self.runner = Runner(session, self._from_runner(self._show), self._from_runner(_crash))
+        self.runner = self.make_runner(
+            session, self._from_runner(self.show_frame), self._from_runner(_crash)
+        )
         self._halting = False  # space was pressed, and the runner has yet to see it
+
+    def make_runner(
+        self,
+        session: Session,
+        deliver: Callable[[Frame], object],
+        crashed: Callable[[Exception], object],
+    ) -> Runner:
+        return Runner(session, deliver, crashed)
 
     @property
     def simulator(self) -> "Simulator":
@@ -79,19 +89,29 @@ class MainScreen(Screen[None]):
         """`callback`, made safe to call from the runner's thread."""
         return lambda argument: self.post_message(events.Callback(lambda: callback(argument)))
 
-    def _show(self, frame: Frame) -> None:
+    def show_frame(self, frame: Frame) -> None:
+        turned = self.frame is not None and self.frame.caption != frame.caption
         self.frame = frame
         self.picture.show(frame.canvas)
-        if frame.belief:
-            from mbrl_tui.screens.belief import BeliefScreen
-
-            self.app.push_screen(BeliefScreen(*frame.belief), lambda by: self.action_page(by or 0))
+        if frame.belief or (turned and not self.is_active):
+            self._show_belief(frame)
         if frame.running:
             self._watchdog.resume()
         if self.is_active or not frame.running:
             self.simulator.when_link_is_free(self.runner.ready)
         else:
             self.set_timer(_BEHIND_A_DIALOG, self.runner.ready)
+
+    def _show_belief(self, frame: Frame) -> None:
+        """The belief screen comes and goes with the frames, so a key turns one page on either."""
+        from mbrl_tui.draw.belief import Study
+        from mbrl_tui.screens.belief import BeliefScreen
+
+        if isinstance(self.app.screen, BeliefScreen):
+            self.app.pop_screen()
+        if frame.belief and self.app.screen is self:
+            study = Study.of(*frame.belief, frame.caption)
+            self.app.push_screen(BeliefScreen(study, self.action_page))
 
     def _watch(self) -> None:
         """While the runner is at work: say so if that takes long, and stop it if asked."""
@@ -132,7 +152,7 @@ class MainScreen(Screen[None]):
             self._halting = False
             if stuck or runner.interruptions > interruptions:
                 session.pause()
-                session.notice = Notice("Stopped at the start of a step.")
+                session.notice = Notice(STOPPED)
             else:
                 session.toggle_running()
 
@@ -172,7 +192,11 @@ class MainScreen(Screen[None]):
                 dialog = Confirm("Branch from here?", warning)
                 self.app.push_screen(dialog, lambda yes: self.press(take) if yes else None)
 
-        self.press(lambda s: self._from_runner(confirm)(s.branching) if s.branching else take(s))
+        def take_or_ask(session: Session) -> None:
+            warning = session.standing.branching
+            self._from_runner(confirm)(warning) if warning else take(session)
+
+        self.press(take_or_ask)
 
     def action_restart(self, seed_step: int) -> None:
         self.press(lambda session: session.start(seed=session.run.seed + seed_step))
@@ -280,9 +304,9 @@ class MainScreen(Screen[None]):
             if picked:
                 self.press(lambda session: session.start(None, *picked))
 
-        run = self.runner.session.run
+        run, method = self.runner.session.run, self.runner.standing.method
         self.press(Session.pause)
-        screen = CompareScreen(run.world, run.method, run.seed, self.simulator.jobs)
+        screen = CompareScreen(run.world, method, run.seed, self.simulator.jobs)
         await self.app.push_screen(screen, debug)
 
     def action_figure(self, name: str) -> None:
@@ -294,7 +318,7 @@ class MainScreen(Screen[None]):
     async def action_help(self) -> None:
         from mbrl_tui.screens.help import HelpScreen
 
-        await self.app.push_screen(HelpScreen())
+        await self.app.push_screen(HelpScreen(groups_for(self.runner.session.uses_files)))
 
     async def action_palette(self) -> None:
         from mbrl_tui.screens.palette import palette

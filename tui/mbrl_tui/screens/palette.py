@@ -5,7 +5,7 @@ from collections.abc import Callable
 from mbrl_engine.errors import InputError
 from mbrl_engine.methods import NAMED
 from mbrl_engine.worlds import WORLDS
-from mbrl_tui.keys import FIGURES, KEYS
+from mbrl_tui.keys import FIGURES, groups_for
 from mbrl_tui.runner import Runner
 from mbrl_tui.screens.dialogs import Choice, Picker
 from mbrl_tui.screens.forms import Edit, perform, switch_method
@@ -13,11 +13,12 @@ from mbrl_tui.screens.forms import Edit, perform, switch_method
 
 def palette(runner: Runner, afterwards: Callable[[str], object]) -> Picker:
     """`afterwards` gets the main screen's action to run once the palette has closed."""
-    commands = [Choice(key.action, key.label, key.meaning) for key in KEYS if key.action]
+    keys = [key for group in groups_for(runner.session.uses_files).values() for key in group]
+    commands = [Choice(key.action, key.label, key.meaning) for key in keys if key.action]
     commands += [Choice(f"figure({name!r})", "", f"Reproduce {f}") for name, f in FIGURES.items()]
     named = [Choice(name, "", f"World {name}") for name in WORLDS]
     named += [Choice(name, "", f"Method {name}") for name in NAMED]
-    edit = Edit(runner.session, told=False)
+    edit = Edit(runner, told=False)
 
     async def apply(text: str) -> None:
         name = text.partition(":")[0].strip().lower()

@@ -4,28 +4,26 @@ from typing import Any
 
 from textual.screen import Screen
 
+from mbrl_tui.draw.belief import Study, draw_study
 from mbrl_tui.draw.canvas import Canvas
 from mbrl_tui.draw.prose import write_paragraphs
-from mbrl_tui.screens.belief import BY_HAND, BeliefScreen
+from mbrl_tui.screens.belief import BeliefScreen
 from mbrl_tui.widgets import Picture
 
 # A belief is redrawn at each guest's size. A comparison would have to be run again by each
 # guest, so it travels as the presenter's own picture.
-Aside = Canvas | dict[str, Any]
-_BELIEF = "belief", "_real", "_pair", "_caption", "_on_real", "_outcome", "_seed"
+Aside = Canvas | Study
 
 
 def aside_of(screen: Screen[Any]) -> Aside | None:
     if isinstance(screen, BeliefScreen):
-        return {name: getattr(screen, name) for name in _BELIEF}
+        return screen.study
     return next((picture.canvas for picture in screen.query(Picture)), None)
 
 
 def draw_aside(canvas: Canvas, aside: Aside) -> None:
-    if isinstance(aside, dict):
-        screen = BeliefScreen(BY_HAND, "")
-        vars(screen).update(aside)
-        screen._paint(canvas)
+    if isinstance(aside, Study):
+        draw_study(canvas, aside)
     elif aside.width <= canvas.width and aside.height <= canvas.height:
         canvas.fill(0, 0, canvas.width, canvas.height, aside.palette.background)
         canvas.paste(aside, (canvas.width - aside.width) // 2, 0)

@@ -58,8 +58,8 @@ class GuestSession(Successor):
 
 
 class _GuestRunner(Runner):
-    def __init__(self, like: Runner, requests: Requests) -> None:
-        super().__init__(like.session, like._deliver, like._crashed)
+    def __init__(self, requests: Requests, *usual: Any) -> None:
+        super().__init__(*usual)
         self._requests = requests
 
     def compile_soon(self) -> None:
@@ -72,8 +72,11 @@ class _GuestRunner(Runner):
 
 class GuestScreen(MainScreen):
     def __init__(self, session: Session, requests: Requests) -> None:
+        self._requests = requests
         super().__init__(session)
-        self.runner, self._requests = _GuestRunner(self.runner, requests), requests
+
+    def make_runner(self, *usual: Any, **_: Any) -> Runner:
+        return _GuestRunner(self._requests, *usual)
 
     async def action_compare(self) -> None:
         self._requests.ask_for_the_named()

@@ -21,10 +21,7 @@ def opening_for(
         return Session(Timeline(Run(world or "hex", method or DEFAULT, seed or 0, gamma)))
     if any(setting is not None for setting in (world, method, seed, gamma)):
         raise InputError("a lesson brings its own world, method, seed and gamma")
-    found = lessons.find(lesson)
-    session = Session(found.show(0))
-    session.open_page(found, 0)
-    return session
+    return Session.on(lessons.find(lesson))
 
 
 class Successor(Session):

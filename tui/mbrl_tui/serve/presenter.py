@@ -89,9 +89,9 @@ class _PresenterScreen(MainScreen):
         width, height = self.app.size
         self.runner.resize(width, height - 1, palette_of(self))
 
-    def _show(self, frame: Frame) -> None:
+    def show_frame(self, frame: Frame) -> None:
         self._strip.redraw()
-        super()._show(frame)
+        super().show_frame(frame)
 
     def _draw_strip(self, canvas: Canvas) -> None:
         invitation = self._session.invitation

@@ -75,7 +75,7 @@ class WatcherSession(GuestSession):
             return
         self._mirrored = stand_at(cue, self._mirrored)
         if self.timeline is not self._mirrored:
-            self._show(self._mirrored)
+            self.attach(self._mirrored)
         vars(self).update(cue.look)
         if time.monotonic() > self._reminded_at + _REMINDER:
             self.notice = Notice(f"Breakpoint: {cue.hit}.") if cue.hit else None
@@ -117,14 +117,14 @@ class WatcherScreen(GuestScreen):
             target=self._session.follow, args=[self.runner.submit], daemon=True
         ).start()
 
-    def _show(self, frame: Frame) -> None:
+    def show_frame(self, frame: Frame) -> None:
         canvas, aside = frame.canvas, self._session.aside
         if self._watching and frame.areas:
             if aside:
                 draw_aside(canvas := Canvas(canvas.width, canvas.height, canvas.palette), aside)
             canvas.fill(0, canvas.height - 1, canvas.width, 1)  # the usual keys would do nothing
             write(canvas, 1, canvas.height - 1, hints(_HINTS, canvas.width - 2))
-        super()._show(replace(frame, canvas=canvas))
+        super().show_frame(replace(frame, canvas=canvas))
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return not self._watching or action in _WHILE_WATCHING

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from mbrl_engine.world import World
-from mbrl_tui.draw.canvas import Canvas
+from mbrl_tui.draw.canvas import Canvas, shorten
 from mbrl_tui.draw.scene import Scene
 from mbrl_tui.draw.worlds import (
     bandit,
@@ -61,6 +61,13 @@ def draw_world(canvas: Canvas, scene: Scene) -> None:
 def neighbour(world: World, state: int, dx: int, dy: int) -> int:
     """The state that an arrow key selects from `state`; dy is 1 for down."""
     return _drawing(world).neighbour(world, state, dx, dy)
+
+
+def action_label(world: World, state: int, action: int) -> str:
+    """An action in a few characters. In 421 it is the dice kept, with a dot for each one rolled."""
+    if _drawing(world).draw is dice.draw:
+        return hands.keeping(state, action)
+    return shorten(world.actions[action], 16)
 
 
 def _drawing(world: World) -> Drawing:

@@ -1,4 +1,4 @@
-"""A bandit: a machine for each arm, under a bar of how often it was pulled."""
+"""A bandit: a machine for each arm, with its mean payout, under a bar of its pulls."""
 
 from mbrl_tui.draw.worlds.stage import AGENT, EIGHTHS, TRUE, Stage, count, window
 from mbrl_tui.draw.worlds.tiles import draw_node
@@ -57,6 +57,11 @@ def _draw_machine(stage: Stage, arm: int, x: int, y: int, width: int, height: in
     canvas.fill(x + width, middle if pulled else y + 1, 1, height // 2, None, "│", colour)
     canvas.text(x + width - 1, middle, "├╮" if pulled else "├╯", colour)
     canvas.centre(x + 1, y, inside, stage.scene.world.actions[arm], palette.text, bold=True)
+    earned, tries = stage.scene.earned, stage.scene.tries[0, arm]
+    if earned is not None and tries:
+        mean = number(float(earned[0, arm] / tries), 4)
+        label = f" mean {mean} " if inside >= 11 else mean
+        canvas.centre(x + 1, y + height - 1, inside, label, palette.accent, bold=True)
     if move is not None and pulled:
         paid = f"{AGENT}{' paid' * (inside >= 10)} {move[2]:g}"
         canvas.centre(

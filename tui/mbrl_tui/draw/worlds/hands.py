@@ -53,34 +53,27 @@ def _draw_entry(stage: Stage, spot: Spot, x: int, y: int) -> None:
     canvas.text(max(free - len(spot.badges), x), y, spot.badges[: free - x], spot.fill, bold=True)
     stage.select(spot.state, x + 2, y, 3)
     pieces: Phrase = [
-        (_kept(hand, spot.action), palette.text if spot.action >= 0 else palette.faint)
+        (keeping(spot.state, spot.action), palette.text if spot.action >= 0 else palette.faint)
     ]
     if best:
-        wrong = spot.action >= 0 and _is_worse(stage, spot)
+        wrong = stage.errs(spot)
         colour = palette.faint if spot.action < 0 else palette.bad if wrong else palette.good
         pieces = [
-            (_kept(hand, spot.action) + ("≠" if wrong else " "), colour),
-            (_kept(hand, int(best.policy[spot.state])), palette.text if wrong else palette.faint),
+            (keeping(spot.state, spot.action) + ("≠" if wrong else " "), colour),
+            (
+                keeping(spot.state, int(best.policy[spot.state])),
+                palette.text if wrong else palette.faint,
+            ),
         ]
     x += 6
     for text, colour in pieces:
         x = canvas.text(x, y, text, colour)
 
 
-def _is_worse(stage: Stage, spot: Spot) -> bool:
-    """Whether the preferred action loses anything: many hands have several best actions."""
-    world, best = stage.scene.world, stage.scene.best
-    if best is None or spot.action == best.policy[spot.state]:
-        return False
-    rows = world.outcomes(spot.state, spot.action)
-    later = world.probability[rows] @ best.values[world.next_state[rows]]
-    worth = world.mean_reward[spot.state, spot.action] + world.gamma * later
-    return bool(worth < best.values[spot.state] - 1e-6)
-
-
-def _kept(hand: tuple[int, ...], action: int) -> str:
+def keeping(state: int, action: int) -> str:
     if action < 0:
         return " ? "
+    hand = STATES[state][1]
     return "".join(str(die) if kept else "·" for die, kept in zip(hand, KEEPS[action], strict=True))
 
 

@@ -37,7 +37,8 @@ def _sizes(*sizes: tuple[int, int, int]) -> list[Size]:
 SOLID = _sizes((18, 5, 3), (16, 4, 2), (14, 4, 2), (12, 3, 2), (10, 3, 1), (8, 2, 1), (7, 2, 1))
 SOLID += _sizes((6, 2, 1), (5, 2, 1), (6, 1, 1))
 OUTLINED = _sizes((18, 7, 0), (12, 4, 0), (10, 3, 0), (8, 3, 0), (6, 2, 0))
-SMALL = [Size(4, 1, 0), Size(3, 2, 0, True), Size(3, 1, 0, True), Size(2, 1, 0, True)]
+_BRICKS = (6, 2), (5, 2), (4, 2), (3, 2), (3, 1), (2, 1)
+SMALL = [Size(4, 1, 0), *(Size(pitch, body, 0, brick=True) for pitch, body in _BRICKS)]
 
 
 def draw(stage: Stage) -> None:
@@ -131,7 +132,8 @@ def _outline(stage: Stage, size: Size, spot: Spot, x: int, y: int) -> None:
     rise = [4 * abs(2 * n + 1 - width) // size.pitch for n in range(width)]
     above, below = ("".join(glyphs[level] for level in rise) for glyphs in ("'-._", "_.-'"))
     if size.pitch == 4:
-        above, below = "╱ ╲", "╲ ╱"
+        # These outlines are half of the picture, so they step back behind the values and arrows.
+        above, below, colour = "╱ ╲", "╲ ╱", stage.palette.line
     canvas.text(x, y - 1, above, colour)
     canvas.text(x, y + size.body, below, colour)
     for side in (x - 1, x + width):

@@ -93,6 +93,16 @@ class Stage:
                 spots[marked] = _badged(spots[marked], badge, fill)
         return spots
 
+    def errs(self, spot: Spot) -> bool:
+        """Whether the preferred action loses anything: a state may have several best actions."""
+        world, best = self.scene.world, self.scene.best
+        if best is None or spot.action in (-1, best.policy[spot.state]):
+            return False
+        rows = world.outcomes(spot.state, spot.action)
+        later = world.probability[rows] @ best.values[world.next_state[rows]]
+        worth = world.mean_reward[spot.state, spot.action] + world.gamma * later
+        return bool(worth < best.values[spot.state] - 1e-6)
+
     def name(self, state: int) -> str:
         # Not `world.states`, which would spell out millions of numbers.
         names = self.scene.world.state_names

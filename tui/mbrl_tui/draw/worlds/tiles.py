@@ -35,7 +35,20 @@ def draw_tiles(
         if line is truth:
             fg = [palette.line if ink == palette.line else palette.truth for ink in inks]
             bg = [mix(paper, palette.background, 0.8) for paper in papers]
+        elif line is compared:
+            fg, bg = _tinted(stage, glyphs, inks, papers, width + gap, width)
         stage.canvas.paint(x, y + down, glyphs, fg, bg, [line is not truth] * len(glyphs))
+
+
+def _tinted(
+    stage: Stage, glyphs: list[str], inks: list[str], papers: list[str], pitch: int, width: int
+) -> tuple[list[str], list[str]]:
+    """The colours of a row, with each tile in the truth's from its star on."""
+    inks, papers, palette = list(inks), list(papers), stage.palette
+    for star in (at for at, glyph in enumerate(glyphs) if glyph == TRUE):
+        for at in range(star, star - star % pitch + width):
+            inks[at], papers[at] = palette.truth, mix(papers[at], palette.background, 0.8)
+    return inks, papers
 
 
 def draw_node(stage: Stage, spot: Spot, x: int, y: int, width: int, height: int) -> None:
@@ -109,13 +122,15 @@ def badged(stage: Stage, spot: Spot, width: int) -> str:
 
 
 def compared(stage: Stage, spot: Spot, width: int) -> str:
-    """Learned and true in one line: with their values if there is room, else only arrows."""
+    """Learned and true in one line: both values, or else the best arrow where it is better."""
     if width >= 10:
         return badged(stage, spot, width // 2) + truth(stage, spot, width - width // 2)
     if spot.terminal or width < 3 or spot.state in stage.layout.marks:
         return sign(stage, spot, width)
-    arrows = (stage.arrow(spot.action) or "·") + TRUE + stage.arrow(spot.true_action)
-    return (spot.badges + arrows)[:width]
+    if spot.action >= 0 and not stage.errs(spot):
+        return badged(stage, spot, width)
+    best = TRUE + stage.arrow(spot.true_action)
+    return sign(stage, spot, width - len(best)).center(width - len(best)) + best
 
 
 def truth(stage: Stage, spot: Spot, width: int) -> str:

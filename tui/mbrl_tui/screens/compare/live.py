@@ -11,14 +11,11 @@ from textual import events, on
 from textual.app import ComposeResult
 from textual.screen import Screen
 
-from mbrl_engine.errors import InputError
-from mbrl_engine.plugins import blame
-from mbrl_engine.timeline import Interrupted
 from mbrl_tui.draw.canvas import Canvas
+from mbrl_tui.draw.frame import SMALLEST
 from mbrl_tui.draw.palette import DARK
 from mbrl_tui.draw.prose import Span, hints, wrapped, write, write_paragraphs
-from mbrl_tui.panes.layout import SMALLEST
-from mbrl_tui.runner import FRAME
+from mbrl_tui.runner import FRAME, problem_in
 from mbrl_tui.widgets import Picture, palette_of
 
 T = TypeVar("T")
@@ -126,14 +123,8 @@ class LiveScreen(Screen[T]):
         self.busy_since = time.perf_counter()
         try:
             return work()
-        except Interrupted:
-            self.problem = "Stopped at the start of the step."
-        except InputError as error:
-            self.problem = str(error)
-        except MemoryError:
-            self.problem = "That needs more memory than is free."
         except Exception as error:
-            self.problem = blame(error) or ""
+            self.problem = problem_in(error) or ""
             if not self.problem:
                 raise
         finally:

@@ -1,7 +1,6 @@
 """The race: each method's world side by side, over one plot."""
 
 import threading
-import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
@@ -12,16 +11,16 @@ from mbrl_engine.curves import Curve
 from mbrl_engine.experiments.race import Race, RaceCurves
 from mbrl_engine.run import SLICE
 from mbrl_tui.draw.canvas import Canvas, shorten
+from mbrl_tui.draw.frame import Area, draw_frame
 from mbrl_tui.draw.plot import Plot, Series, draw_plot
 from mbrl_tui.draw.prose import Line, Span, width_of, write, write_paragraphs
 from mbrl_tui.draw.results import figure, lag_range
 from mbrl_tui.draw.worlds import draw_world
-from mbrl_tui.panes.layout import Area, _draw_frame
 from mbrl_tui.runner import FRAME
 from mbrl_tui.screens.compare.live import Board, Keys
 from mbrl_tui.screens.compare.parts import DOT, inset, mark_lane, write_status
 from mbrl_tui.screens.compare.setup import Setup
-from mbrl_tui.session import FLAT_OUT, SPEEDS, Speed
+from mbrl_tui.speed import FLAT_OUT, SPEEDS, Pacer, Speed
 from mbrl_tui.truth import Truth
 from mbrl_tui.view import Moment
 
@@ -51,14 +50,13 @@ class RaceBoard(Board):
         self._curves = [RaceCurves(lane, truth.judge) for lane in self.race.lanes]
         self._compiler: threading.Thread | None = None
         self._uncompiled = set(self.race.lanes)
-        self._owed, self._paced_at = 0.0, 0.0
+        self._pacer = Pacer()
         self._goal: int | None = None
 
     # What the keys do.
 
     def toggle_running(self) -> None:
-        self.running, self._owed, self._paced_at = not self.running, 1.0, time.perf_counter()
-        self._goal = None
+        self.running, self._pacer, self._goal = not self.running, Pacer(), None
 
     def pause(self) -> None:
         self.running = False
@@ -77,8 +75,7 @@ class RaceBoard(Board):
         self.running, self._goal = step > self.race.step, step
 
     def change_speed(self, by: int) -> None:
-        self.speed = _SPEEDS[min(max(_SPEEDS.index(self.speed) + by, 0), len(_SPEEDS) - 1)]
-        self._owed = min(self._owed, 1.0)
+        self.speed, self._pacer = self.speed.shifted(by, _SPEEDS), Pacer(owed=0)
 
     def next_plot(self, by: int) -> None:
         names = list(PLOTS)
@@ -97,17 +94,14 @@ class RaceBoard(Board):
         if not self.running:
             return FRAME if any(curves.unfinished for curves in self._curves) else None
         self._compile_soon()
-        race, now = self.race, time.perf_counter()
-        rate = self.speed.rate if self._goal is None else FLAT_OUT.rate
+        race, pacer = self.race, self._pacer
         end = min(self._goal or race.last_step, race.last_step)
-        owed = self._owed + (now - self._paced_at) * rate
-        self._owed, self._paced_at = min(owed, 1 + rate / 4), now
-        if self._owed >= 1:
+        if due := pacer.due(self.speed if self._goal is None else FLAT_OUT):
             before = race.step
-            race.advance(min(int(self._owed), end - before), SLICE)
-            self._owed -= race.step - before
+            race.advance(min(due, end - before), SLICE)
+            pacer.owed -= race.step - before
             self.running &= race.step < end
-        return 0.0 if self._owed >= 1 else FRAME / 2
+        return 0.0 if pacer.owed >= 1 else FRAME / 2
 
     def _compile_soon(self) -> None:
         def compile_each() -> None:
@@ -128,7 +122,7 @@ class RaceBoard(Board):
         step = Span(f"step {self.race.step}", bold=True)
         write_status(canvas, self.setup.heading("Race"), [step, DOT, state])
         *lanes, plot = areas = self._arrange(canvas)
-        _draw_frame(canvas, {str(number): area for number, area in enumerate(areas)})
+        draw_frame(canvas, areas)
         for number, area in enumerate(lanes):
             inset(canvas, *area, partial(self._draw_lane, number))
             name = f"   {shorten(self.setup.names[number], area.width - 4)} "

@@ -16,10 +16,10 @@ from textual.widgets import Static
 from mbrl_engine.errors import InputError
 from mbrl_engine.experiments.experiment import RUNS, STEPS
 from mbrl_engine.methods import Method
-from mbrl_engine.plugins import blame
 from mbrl_engine.spec import SEED
 from mbrl_engine.world import World
 from mbrl_tui.keys import DIRECTIONS, Key
+from mbrl_tui.runner import problem_in
 from mbrl_tui.screens.compare.live import Board, LiveScreen
 from mbrl_tui.screens.compare.many import ManyBoard
 from mbrl_tui.screens.compare.race import RaceBoard
@@ -168,7 +168,7 @@ class CompareScreen(LiveScreen[tuple[Method, int] | None]):
                     job()
                     outcome.set_result(None)
                 except Exception as error:
-                    message = blame(error)
+                    message = problem_in(error)
                     outcome.set_exception(InputError(message) if message else error)
 
         self.press(attempt)
