@@ -215,3 +215,18 @@ def test_arrow_keys_step_over_walls():
         ("end", (1, 0), "r0c0"),
     ):
         assert world.states[neighbour(world, world.state_number(start), *key)] == end
+
+
+def test_small_squares_star_only_the_actions_that_lose_something():
+    world = load_world("maze")
+    scene = scene_of("maze", True)
+    values = scene.best.values
+    q = values[world.next_state].reshape(-1, 4)  # moves are certain, and only the goal pays
+    live = np.flatnonzero(~world.terminal)
+    q = world.mean_reward[live] + world.gamma * q
+    last_best, worst = np.full((2, world.n_states), -1)
+    last_best[live], worst[live] = 3 - q[:, ::-1].argmax(axis=1), q.argmin(axis=1)
+    assert (last_best != scene.best.policy).any()
+    for policy, starred in ((last_best, False), (worst, True)):
+        shown = drawn(dataclasses.replace(scene, preferred=policy.__getitem__), 48, 9)
+        assert any("*" in line for line in shown.lines()[:-2]) == starred

@@ -5,11 +5,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from textual.events import Key
 
 from mbrl_engine import lessons, saves
 from mbrl_engine.run import Run
 from mbrl_tui.keys import KEYS
-from mbrl_tui.session import FLAT_OUT, PANES, PLOTS, SPEEDS
+from mbrl_tui.session import PANES, PLOTS
+from mbrl_tui.speed import FLAT_OUT, SPEEDS
 from piloting import using
 
 
@@ -196,6 +198,33 @@ async def test_a_transition_is_typed_in():
         await user.enter("(4, Climb, 1/2, 5)")
         await user.sees("step 1 · reward 0.50")
         assert user.session.run.state == 5
+        await user.until(lambda: user.app.focused.value == "")
+        await user.enter("5 back 0 4")
+        await user.sees("step 2 ")
+        await user.until(lambda: user.app.focused.value == "")
+        await user.press("enter")
+        await user.is_back()
+
+
+async def test_a_dialog_tells_where_the_user_is_while_the_runner_is_away_in_the_past():
+    async with using() as user:
+        await user.press("n", "n", "n")
+        user.session.timeline.seek(1)  # as `settle` does in a lull
+        await user.pilot.press("g")
+        await user.is_on("Form")
+        assert user.app.focused.value == "3"
+
+
+async def test_an_edit_asks_again_if_it_would_drop_more_than_was_said():
+    async with using() as user:
+        await user.press("n", "n", "n", "N", "m")
+        await user.is_told("drops the 1 later step")
+        user.app.main.press(lambda session: session.timeline.seek(0))  # a key typed ahead
+        await user.enter("dyna")
+        await user.is_told("drops the 3 later steps")
+        assert user.session.timeline.frontier == 3
+        await user.press("enter")
+        await user.until(lambda: user.session.timeline.frontier == 0)
 
 
 async def test_restart_with_the_same_seed_and_a_new_one():
@@ -310,6 +339,34 @@ async def test_each_lesson_plays_to_its_end_with_its_whole_caption_at_80x24(less
             assert " ".join(user.session.caption.split()) in shown
             await user.press("enter")
         await user.sees("end of the lesson")
+
+
+async def test_each_enter_turns_one_page_however_fast_and_on_whichever_screen():
+    async with using() as user:
+        await user.press("L")
+        await user.enter("posterior")
+        await user.is_on("BeliefScreen")
+        for _ in range(5):
+            user.app.post_message(Key("enter", None))
+        await user.sees("6 of 8")
+        await user.is_back()
+        await user.press("backspace")
+        await user.is_on("BeliefScreen")
+        assert user.app.screen.study.caption == user.session.caption
+        assert len(user.app.screen_stack) == 2
+
+
+async def test_a_guest_is_not_offered_files_or_told_that_the_run_is_kept():
+    async with using(size=(120, 50)) as user:
+        user.session.uses_files = False
+        await user.press("question_mark")
+        await user.is_on("HelpScreen")
+        text = "\n".join(user.app.screen.query_one("Picture").canvas.lines())
+        assert "nothing is kept" in text
+        assert not re.search("(?i)save|a file|run is kept", text)
+        await user.press("escape", "ctrl+p")
+        await user.enter("save")
+        await user.is_told("no command")
 
 
 async def test_a_lesson_turns_back():

@@ -14,6 +14,7 @@ from mbrl_engine.worlds import WORLDS
 from mbrl_tui.draw.ascii import to_ascii
 from mbrl_tui.draw.canvas import Canvas
 from mbrl_tui.draw.palette import DARK
+from mbrl_tui.panes.equations import change, rivals
 from mbrl_tui.panes.layout import paint
 from mbrl_tui.session import PLOTS, Session
 from mbrl_tui.view import View
@@ -156,7 +157,7 @@ def test_a_backup_shows_its_equation_its_pop_and_its_pushes():
     session.timeline.seek(2, 4)
     shown = panes(session)
     assert "U(3) 0.00 → 2.00 (+2.00)" in shown["Why"]
-    assert "Q(3, climb) = 2.00 + 0.95 × (1.00×0.00 4) = 2.00" in shown["Why"]
+    assert "Q(3, climb) = 2.00 + 0.95 × (1.00×0.00 at 4) = 2.00" in shown["Why"]
     assert "2 0.50×2.00 = 1.00" in shown["Why"]
     assert "popped 3" in shown["Priority queue"]
     assert re.search(r"\+2 +1\.00 █+ +from 3", shown["Priority queue"])
@@ -254,3 +255,64 @@ def test_a_switch_keeps_the_counts_and_says_so():
 
 def test_a_small_window_says_so():
     assert "too small" in words(panes(session_on(), (40, 10))["screen"])
+
+
+def test_the_screen_says_which_number_key_is_which_action():
+    assert "1 back 2 climb" in words(panes(session_on("trail"), (80, 24))["Why"])
+    session = session_on("421")
+    session.take(Move(7))
+    a, b, c = session.run.world.states[session.run.state].split("-")[1:]
+    footer = words(panes(session, (80, 24))["screen"].splitlines()[-1])
+    assert footer.startswith(f"1 {a}{b}{c} 2 {a}{b}· 3 {a}·{c} ")
+    assert "8 ···" in footer
+
+
+def test_80_columns_name_parameters_lessons_and_compare():
+    bottom = "".join(panes(session_on(), (80, 24))["screen"].splitlines()[-2:])
+    assert all(hint in bottom for hint in ("p parameters", "L lessons", "x compare", "q quit"))
+
+
+def test_a_backup_shows_the_losing_actions_as_it_saw_them():
+    session = session_on("bandit")
+    for arm, reward in ((0, 1), (1, 0.5)):
+        session.take(Move(arm, 0, reward, 0))
+    session.timeline.seek(2, 4)
+    view = View(session)
+    (loser,) = rivals(view, view.backup)
+    assert view.backup.new != view.backup.old
+    assert loser.q == pytest.approx(0.5 + 0.95 * view.backup.old)
+    assert "Others Q(0, arm2) = 0.50 + 0.95" in words(panes(session)["Why"])
+
+
+def test_a_rounding_error_is_not_shown_as_a_change():
+    assert change(1.0, 1.0 + 4.4e-16) == "stays 1.00"
+    assert change(1.0, 1.5) == "1.00 → 1.50 (+0.50)"
+
+
+def test_a_bandit_shows_each_arms_mean_and_cut_headings_keep_their_numbers():
+    session = session_on("bandit")
+    for reward in (1, 0, 0, 0):
+        session.take(Move(1, 0, reward, 0))
+    assert "mean 0.25" in panes(session, (80, 24))["World"]
+    assert "ar1 ar2 ar3" in panes(session_on("sixarms"), (80, 24))["Counts"]
+
+
+@pytest.mark.parametrize("plot", ["start_value", "total_reward"])
+def test_early_in_a_long_run_a_curve_is_what_it_was_then(plot):
+    def curve():
+        session.curves.unfinished = True
+        while session.curves.unfinished:
+            session.curves.unfinished = False
+            found = getattr(session.curves, plot)()
+        return [part.tolist() for part in found]
+
+    session = session_on("hex", "dyna:budget=1")
+    session.timeline.seek(20)
+    session.take(Move(2))
+    session.switch(Method.parse("sweeping:budget=1"))
+    session.timeline.seek(60)
+    then = curve()
+    session.timeline.seek(2100)
+    session.timeline.seek(60)
+    assert session.timeline.history.stride == 8
+    assert curve() == then
