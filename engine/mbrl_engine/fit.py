@@ -69,7 +69,10 @@ def fit(log: str | os.PathLike[str] | Iterable[Any], gamma: float, untried: str 
     counts = np.bincount(pairs, minlength=world.offered.size).reshape(world.offered.shape)
     ends = world.terminal & (np.bincount(rows.next_state, rows.terminated, world.n_states) > 0)
     del rows, pairs  # the solver needs the room
-    solution = solve(world) if untried == "exclude" else _solve_untried(world, ends, untried)
+    if untried == "exclude":
+        solution = solve(world, traps=True)
+    else:
+        solution = _solve_untried(world, ends, untried)
     return Fit(world, solution, counts, n_named, unused)
 
 
@@ -114,5 +117,5 @@ def _solve_untried(world: World, ends: Flags, untried: str) -> Solution:
         gamma=discount,
         start=np.pad(world.start, (0, 2)),
     )
-    solved = solve(model)
+    solved = solve(model, traps=True)
     return dataclasses.replace(solved, values=solved.values[:size], policy=solved.policy[:size])

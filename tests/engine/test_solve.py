@@ -174,6 +174,22 @@ def test_gamma_one_against_brute_force_just_below_it(storage):
     assert min(solved, refused) > 40
 
 
+def test_states_that_can_avoid_a_trap_have_values(storage):
+    trapped = 0
+    for seed in range(400):
+        world = drawn(seed, 1, states=5, actions=2, rewards=(-2, -1, -1, -1, 0, 1))
+        limit = every_policy(world, 1 - 1e-9).max(0)
+        try:
+            solution = solve(world, traps=True)
+        except Unbounded as error:
+            assert limit.max() > 1e4 or limit[:-1].max() < -1e4 or "never" in str(error)
+            continue
+        trapped += bool(solution.trap)
+        assert solution.values == approx(np.where(limit < -1e4, -np.inf, limit), 1e-4, 1e-4)
+        assert evaluate(world, solution.policy) == approx(solution.values, abs=1e-9)
+    assert trapped > 10
+
+
 def linear_program(world):
     """The least U with U(s) >= Q(s, a) for every offered pair."""
     shape = world.offered.size, world.n_states

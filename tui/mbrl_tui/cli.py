@@ -1,8 +1,11 @@
 """The `mbrl-tui` command: finds the subcommand, and turns bad input into exit status 2."""
 
+import errno
 import importlib
+import os
 import sys
-from typing import Any
+from difflib import get_close_matches
+from typing import Any, NoReturn
 
 import click
 
@@ -21,29 +24,57 @@ class _Commands(click.Group):
         return command
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        if args[:1] == ["help"]:
+            args = [*args[1:2], "--help"]
         if not args or args[0] not in (*COMMANDS, "-h", "--help", "--version"):
+            if args and (meant := _command_meant(*args)):
+                _refuse(f"unknown command {args[0]!r}; did you mean {meant!r}?")
             args = ["app", *args]
         return super().parse_args(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
         from mbrl_engine.errors import InputError
-        from mbrl_tui.text import printable
 
         try:
             return super().invoke(ctx)
+        except click.UsageError as error:
+            path = error.ctx.command_path if error.ctx else ctx.command_path
+            message = f"{error.format_message()} (see `{path} --help`)"
         except MemoryError:
             message = "this needs more memory than is free"
         except Exception as error:
             from mbrl_engine.plugins import blame
 
-            blamed = blame(error)
-            if not (blamed or isinstance(error, InputError)):
+            if blamed := blame(error):
+                message = blamed
+            elif isinstance(error, InputError):
+                message = str(error)
+            elif isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+                sys.stdout = None  # or Python would try to flush it again as it exits
+                message = f"cannot write the output: {error.strerror}"
+            else:
                 raise
-            message = blamed or str(error)
         except KeyboardInterrupt:
             sys.exit(130)
-        click.echo("Error: " + "\n".join(map(printable, message.split("\n"))), err=True)
-        sys.exit(2)
+        return _refuse(message)
+
+
+def _command_meant(word: str, *rest: str) -> str | None:
+    """The command that `word` is a slip for, unless it names a world or a file."""
+    near = get_close_matches(word.lower(), COMMANDS, n=1, cutoff=0.65)
+    plugged = any(argument.startswith("--plugin") for argument in rest)  # it may add that world
+    if not near or not word.isalpha() or os.path.exists(word) or plugged:
+        return None
+    from mbrl_engine.worlds import WORLDS
+
+    return None if word.lower() in WORLDS else near[0]
+
+
+def _refuse(message: str) -> NoReturn:
+    from mbrl_tui.text import printable
+
+    click.echo("Error: " + "\n".join(map(printable, message.split("\n"))), err=True)
+    sys.exit(2)
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

@@ -19,6 +19,7 @@ class ClusterPool(Pool):
     def __init__(self, address: str) -> None:
         try:
             from distributed import Client
+            from distributed.comm import get_address_host_port
         except ImportError:
             raise InputError(
                 "a scheduler needs Dask: install mbrl-tui with its `cluster` extra"
@@ -26,6 +27,7 @@ class ClusterPool(Pool):
         if not address.strip():  # Dask would take that as a request to start a cluster
             raise InputError("the scheduler's address is empty")
         try:
+            get_address_host_port(address)  # a Client with a bad address fails again as it is freed
             self._client = Client(address, timeout=PATIENCE, set_as_default=False)
         except (OSError, ValueError) as error:
             raise InputError(f"cannot reach a Dask scheduler at {address}: {error}") from None

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from typing import Any
 
 from mbrl_engine.errors import InputError
@@ -15,6 +16,7 @@ _WRAPPERS = ("policy", "pi", "q", "qvalues", "qtable")
 _CHOICE_HEADINGS = ("policy", "best action", "best_action")
 _SEPARATORS = ",;\t| "
 _HEADER_WITHIN = 50
+_VALUE_AND_ACTION = re.compile(r"-?\d+(\.\d*)?([eE][-+]?\d+)?\s+-?\d+")
 
 
 def read_entries(text: str, world: World, notes: list[str]) -> Entries:
@@ -31,6 +33,9 @@ def read_entries(text: str, world: World, notes: list[str]) -> Entries:
     if (actions := [line.strip() for line in lines if line.strip()]) and (
         len(actions) == world.n_states
     ):
+        if all(map(_VALUE_AND_ACTION.fullmatch, actions)) and actions[0] not in world.actions:
+            notes.append("Each line is read as a value and then an action, as CS747 prints them.")
+            actions = [line.split()[1] for line in actions]
         return _in_order(actions, world, notes)
     raise InputError(
         'a policy is JSON such as {"state": "action"}, a table with the header state,action, '

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from mbrl_engine.arrays import Floats, Ints
+from mbrl_engine.solve.graph import towards
 from mbrl_engine.solve.improve import first_of_tied, policy_iteration
 from mbrl_engine.solve.linear import discounted_sum
 from mbrl_engine.solve.table import Table
@@ -19,14 +20,33 @@ def solve_discounted(table: Table, tolerance: float) -> tuple[Ints, Floats, floa
     from mbrl_engine.solve.iterate import iterate
 
     rows, values, bound = iterate(table, tolerance)
-    return (rows, values, bound) if bound < np.inf else _exactly(table, rows, tolerance)
+    if bound < np.inf:
+        return rows, values, bound
+    return _exactly(table, _with_head_start(table, rows), tolerance)
+
+
+def _with_head_start(table: Table, rows: Ints) -> Ints:
+    """Head for the best state, from wherever that beats `rows`. No state is the worse for it.
+
+    Policy iteration alone would carry the news of that state down a corridor a few steps a turn.
+    """
+    if table.shape[1] == 1:
+        return rows
+    values = _values_of(table, rows)
+    best = values == values.max()
+    heading, found = towards(table, -np.inf < table.R, best)
+    heading = np.where(found & ~best, heading, rows)
+    return np.where(_values_of(table, heading) > values, heading, rows)
+
+
+def _values_of(table: Table, rows: Ints) -> Floats:
+    return discounted_sum(table.T[rows], table.R[rows], table.gamma)
 
 
 def _exactly(table: Table, rows: Ints, tolerance: float) -> tuple[Ints, Floats, float]:
-    def evaluate(rows: Ints) -> tuple[Ints, Floats]:
-        return rows, discounted_sum(table.T[rows], table.R[rows], table.gamma)
-
-    rows, values = policy_iteration(table, rows, evaluate, table.best_rows)
+    rows, values = policy_iteration(
+        table, rows, lambda rows: (rows, _values_of(table, rows)), table.best_rows
+    )
     q, rounding = table.lookahead(values), table.rounding(values)
     best = q[table.best_rows(q)]
     slack = max(rounding, min(100 * rounding, tolerance * (1 - table.gamma) / 2))

@@ -72,15 +72,11 @@ def end_components(table: Table, allowed: Flags) -> tuple[Flags, Ints]:
     Those pairs lead from any state of a group to any other, and never out of it. A state with
     none of them is a group by itself.
     """
-    row, target = _edges(table, allowed)
     inside = np.zeros(len(allowed), bool)
-    inside[row] = True
-    source = row // table.shape[1]
-    order = np.argsort(target)
-    order = order[source[order] != target[order]]  # staying put never leaves a group
-    row, source, target = row[order], source[order], target[order]
+    inside[_edges(table, allowed)[0]] = True
+    row, source, target = _moves(table, allowed)
     while True:
-        _peel(table, inside, row, target)
+        _peel(table, inside, row, target, np.zeros_like(table.terminal))
         if not inside[row].any():
             return inside, np.arange(table.shape[0])
         groups = components(table.mix(table.by_state(inside)))
@@ -90,8 +86,20 @@ def end_components(table: Table, allowed: Flags) -> tuple[Flags, Ints]:
         inside[leaving] = False
 
 
-def _peel(table: Table, inside: Flags, row: Ints, target: Ints) -> None:
-    """Drop the pairs that can lead to a state with no way on, and so on backwards.
+def surely_reaching(table: Table, targets: Flags) -> Flags:
+    """[s]: whether some policy is certain to reach a target from s."""
+    safe = -np.inf < table.R
+    row, _, target = _moves(table, safe)
+    while True:
+        _peel(table, safe, row, target, targets)
+        found = reaches(table.mix(table.by_state(safe)), targets)
+        if not table.by_state(safe)[~found].any():
+            return found
+        table.by_state(safe)[~found] = False
+
+
+def _peel(table: Table, inside: Flags, row: Ints, target: Ints, ends: Flags) -> None:
+    """Drop the pairs that can lead to a state with no way on, bar `ends`, and so on backwards.
 
     The edges are sorted by target. Without this, a corridor would need one search for each state.
     """
@@ -99,7 +107,7 @@ def _peel(table: Table, inside: Flags, row: Ints, target: Ints) -> None:
     moving = np.zeros_like(inside)
     moving[row] = inside[row]
     first = np.searchsorted(target, np.arange(n_states + 1))
-    stranded = np.flatnonzero(~table.by_state(moving).any(1))
+    stranded = np.flatnonzero(~table.by_state(moving).any(1) & ~ends)
     while len(stranded):
         counts = first[stranded + 1] - first[stranded]
         shifts = np.repeat(first[stranded + 1] - counts.cumsum(), counts)
@@ -107,7 +115,15 @@ def _peel(table: Table, inside: Flags, row: Ints, target: Ints) -> None:
         dropped = dropped[moving[dropped]]
         inside[dropped] = moving[dropped] = False
         touched = np.unique(dropped // n_actions)
-        stranded = touched[~table.by_state(moving)[touched].any(1)]
+        stranded = touched[~table.by_state(moving)[touched].any(1) & ~ends[touched]]
+
+
+def _moves(table: Table, allowed: Flags) -> tuple[Ints, Ints, Ints]:
+    """The row, state and next state of each allowed outcome that moves, sorted by next state."""
+    row, target = _edges(table, allowed)
+    source, order = row // table.shape[1], np.argsort(target)
+    order = order[source[order] != target[order]]
+    return row[order], source[order], target[order]
 
 
 def _edges(table: Table, allowed: Flags) -> tuple[Ints, Ints]:

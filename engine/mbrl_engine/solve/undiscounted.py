@@ -11,12 +11,13 @@ import numpy as np
 
 from mbrl_engine.arrays import Flags, Floats, Ints
 from mbrl_engine.solve.chain import CANCELLED, gains
-from mbrl_engine.solve.graph import end_components, loops, reaches, towards
+from mbrl_engine.solve.graph import end_components, loops, reaches, surely_reaching, towards
 from mbrl_engine.solve.improve import first_of_tied, policy_iteration
-from mbrl_engine.solve.linear import total
+from mbrl_engine.solve.linear import total, without
 from mbrl_engine.solve.table import STOP, Matrix, Table
 
 TIED = 1e-13  # Q values this close, beside the largest value, are equal
+NO_WAY_OUT = "is never free, and no policy gets from there to an end"
 
 
 class Loop(Exception):
@@ -24,6 +25,24 @@ class Loop(Exception):
 
     def __init__(self, rows: Ints, fault: str = "pays without limit") -> None:
         self.rows, self.fault = np.unique(rows), fault
+
+
+class Trap(Loop):
+    """A loop that costs, with no way out. The `doomed` states cannot be sure to stay off one."""
+
+    def __init__(self, loop: Ints, rows: Ints, doomed: Flags) -> None:
+        super().__init__(loop, NO_WAY_OUT)
+        self.policy, self.doomed = rows, doomed
+
+
+def solve_around(table: Table, trap: Trap) -> tuple[Ints, Floats, float]:
+    """Solve without the pairs that risk a doomed state. Those states are worth -inf."""
+    gone = np.append(np.repeat(trap.doomed, table.shape[1]), False)
+    R = np.where(gone | (table.T @ trap.doomed.astype(float) > 0), -np.inf, table.R)
+    R[table.first_rows[trap.doomed]] = 0
+    safe = replace(table, T=without(table.T, gone), R=R, terminal=table.terminal | trap.doomed)
+    rows, values, bound = solve_undiscounted(safe)
+    return np.where(trap.doomed, trap.policy, rows), np.where(trap.doomed, -np.inf, values), bound
 
 
 def solve_undiscounted(table: Table) -> tuple[Ints, Floats, float]:
@@ -34,13 +53,16 @@ def solve_undiscounted(table: Table) -> tuple[Ints, Floats, float]:
     rows, can_end = towards(table, -np.inf < table.R, table.terminal | idle)
     rows[idle | ~can_end] = STOP
     rows, values = _best(table, rows, free, groups)
-    if not can_end.all():
-        rows = table.best_rows(table.lookahead(values))
-        fault = "is never free, and no policy gets from there to an end"
-        raise Loop(rows[_first_loop(table.T[rows], ~can_end)], fault)
-
     slack = TIED * np.abs(values).max()
     tied, tied_groups = end_components(table, free | (table.advantage(values) >= -slack))
+    if not can_end.all():
+        rows = table.best_rows(table.lookahead(values))
+        loop = rows[_first_loop(table.T[rows], ~can_end)]
+        doomed = ~surely_reaching(table, table.terminal | idle)
+        # A loop of tied pairs has rewards that cancel, so its states are not worth -inf.
+        cancels = table.by_state(tied)[doomed].any()
+        raise Loop(loop, NO_WAY_OUT) if cancels else Trap(loop, rows, doomed)
+
     _refuse_swings(table, values, tied, free)
     policy = _prefer_first(table, _walk_to_exits(table, rows, free), values, slack)
     bound = _error_bound(table, table.step_errors(values, policy), tied, tied_groups)

@@ -46,7 +46,7 @@ def _is_path(text: str) -> bool:
     name = text.partition(":")[0].strip().lower()
     if name in WORLDS or name == "gym":
         return False
-    return "." in name or "/" in name or os.path.isfile(text)
+    return "." in name or "/" in name or os.path.exists(text)
 
 
 def _build(kind: WorldKind, settings: dict[str, Value]) -> World:

@@ -2,6 +2,7 @@
 
 import click
 
+from mbrl_tui.commands import options
 from mbrl_tui.commands.plugin_option import plugin_option
 
 GAMES = 1000
@@ -23,7 +24,7 @@ GAMES = 1000
     help="kept pools the throws that keep the same dice. By default the model file's, or none.",
 )
 @click.option("--seed", default=0, show_default=True, help="The seed of the random streams.")
-@click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
+@options.json_option
 @plugin_option
 def command(
     method: str,

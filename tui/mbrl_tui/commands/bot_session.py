@@ -6,13 +6,14 @@ import sys
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext, redirect_stdout, suppress
+from contextlib import contextmanager, nullcontext, redirect_stdout
 
 import click
 
 from mbrl_engine.bot import Bot
 from mbrl_engine.bot.progress import Progress
 from mbrl_tui.commands.output import console, print_json, table
+from mbrl_tui.commands.progress import showing
 from mbrl_tui.text import printable
 
 _GLANCE = 0.1  # seconds between looks at the games
@@ -49,23 +50,16 @@ class _Sitting(threading.Thread):
 
     def watch(self) -> None:
         """Wait until the games end or a signal comes. A terminal shows how they are going."""
-        line = ""
-        while self.is_alive() and not self.stop_signal:
-            if sys.stderr.isatty() and self.progress.games:
-                played = _games(self.progress.games) + (
-                    f" of {self.wanted:,}" if self.wanted else ""
-                )
-                line = f"{played}, mean score {self.progress.mean_score:5.1f}"
-                _overwrite(line)
-            self.join(_GLANCE)
+        with showing(self._standing):
+            while self.is_alive() and not self.stop_signal:
+                self.join(_GLANCE)
         self.join(_GLANCE)  # to finish the game under way
-        if line:
-            _overwrite(" " * len(line) + "\r")
 
-
-def _overwrite(line: str) -> None:
-    with suppress(OSError):  # a terminal that has hung up must not stop the save
-        click.echo(f"\r{line}", nl=False, err=True)
+    def _standing(self) -> str:
+        if not self.progress.games:
+            return "Starting"
+        played = _games(self.progress.games) + (f" of {self.wanted:,}" if self.wanted else "")
+        return f"{played}, mean score {self.progress.mean_score:5.1f}"
 
 
 @contextmanager

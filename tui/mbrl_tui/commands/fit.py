@@ -4,6 +4,9 @@ from typing import TYPE_CHECKING
 
 import click
 
+from mbrl_tui.commands import options
+from mbrl_tui.commands.progress import showing
+
 if TYPE_CHECKING:
     from mbrl_engine.fit import Fit
 
@@ -12,7 +15,9 @@ THIN = 5  # a choice with fewer rows than this behind it is worth a remark
 
 @click.command("fit")
 @click.argument("log")
-@click.option("--gamma", metavar="G", required=True, help="The discount, from 0 to 1.")
+@click.option(
+    "--gamma", type=options.GAMMA, metavar="G", required=True, help="The discount, from 0 to 1."
+)
 @click.option(
     "--untried",
     metavar="exclude|zero|uniform",
@@ -20,9 +25,9 @@ THIN = 5  # a choice with fewer rows than this behind it is worth a remark
     help="An action never tried in a state is not chosen (the default), is worth 0, "
     "or leads to every state alike.",
 )
-@click.option("--csv", metavar="FILE", help="Write every state's value and action here.")
-@click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
-def command(log: str, gamma: str, untried: str, csv: str | None, as_json: bool) -> None:
+@options.values_csv_option
+@options.json_option
+def command(log: str, gamma: float, untried: str, csv: str | None, as_json: bool) -> None:
     """Learn a model and a policy from logged transitions.
 
     LOG is CSV, TSV or JSON Lines with the columns s, a, r, sp, and perhaps terminated and
@@ -30,12 +35,12 @@ def command(log: str, gamma: str, untried: str, csv: str | None, as_json: bool) 
     """
     from mbrl_engine.fit import fit
     from mbrl_engine.formats.export import check_writable
-    from mbrl_engine.spec import GAMMA
     from mbrl_tui.commands.output import report_values
 
     if csv is not None:
         check_writable(csv, sources=[log])
-    fitted = fit(log, float(GAMMA.read(gamma)), untried)
+    with showing("Reading and fitting the log"):
+        fitted = fit(log, gamma, untried)
     support, visits = fitted.support.tolist(), fitted.counts.sum(axis=1).tolist()
     report_values(
         fitted.world,
@@ -44,6 +49,7 @@ def command(log: str, gamma: str, untried: str, csv: str | None, as_json: bool) 
         fitted.solution.error_bound,
         as_json=as_json,
         csv=csv,
+        trap=fitted.solution.trap,
         columns={"N(s,a)": support, "N(s)": visits},
         more=_extra_keys(fitted, support) if as_json else {},
     )

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from mbrl_tui.commands import options
 from mbrl_tui.commands.plugin_option import plugin_option
 from mbrl_tui.text import printable
 
@@ -28,7 +29,7 @@ _HEADINGS = {
 
 
 @click.command("list")
-@click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
+@options.json_option
 @plugin_option
 def command(as_json: bool) -> None:
     """List worlds, methods, parameters and lessons."""

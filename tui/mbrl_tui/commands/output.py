@@ -4,7 +4,7 @@ import json
 import locale
 import math
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import IO, TYPE_CHECKING, Any, cast
 
 from mbrl_tui.text import printable
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
     from mbrl_engine.arrays import Array, Floats
     from mbrl_engine.world import World
+    from mbrl_tui.draw.canvas import Canvas
 
 MOST_ROWS = 40  # of a table on screen
 Choice = str | dict[str, float] | None  # an action, a mixture, or nothing at a terminal state
@@ -100,6 +101,35 @@ def _cell(cell: object, places: int) -> str:
     return text if len(text) <= 60 else text[:57] + "..."
 
 
+def print_drawing(out: "Console", height: int, draw: Callable[["Canvas"], None]) -> None:
+    """Print what `draw` puts on a canvas as wide as the terminal, within reason."""
+    from dataclasses import replace
+
+    from mbrl_tui.draw.canvas import Canvas
+    from mbrl_tui.draw.palette import DARK
+
+    plain = out.no_color or out.color_system is None
+    canvas = Canvas(min(out.width, 120), height, replace(DARK, line_art=plain))
+    draw(canvas)
+    out.print("\n".join(line.rstrip() for line in canvas.lines()) if plain else canvas)
+
+
+def text_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> "Table":
+    """Names on the left, and numbers that are already text on the right."""
+    from rich import box
+    from rich.table import Table
+
+    from mbrl_tui.text import printable
+
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    table.add_column(header[0], overflow="fold")
+    for heading in header[1:]:
+        table.add_column(heading, justify="right", no_wrap=True)
+    for row in rows:
+        table.add_row(*map(printable, row))
+    return table
+
+
 def choices(world: "World", policy: "Array") -> list[Choice]:
     """Each state's choice by name, from actions [s] or probabilities [s, a]."""
     names: list[Choice] = [*world.actions, None]
@@ -124,6 +154,7 @@ def report_values(
     columns: Mapping[str, Sequence[Any]] = {},
     more: Mapping[str, object] = {},
     most_rows: int = MOST_ROWS,
+    trap: str = "",
 ) -> None:
     """Write each state's value and action to `csv`, and print them as JSON or as a table.
 
@@ -146,7 +177,7 @@ def report_values(
             "start_value": start,
             "error_bound": error_bound,
         }
-        print_json({**document, **more})
+        print_json({**document, **({"trap": trap} if trap else {}), **more})
         return
     out = console()
     out.print(f"{printable(world.name)}: {_count(world)}, gamma {world.gamma:.15g}\n", style="bold")
@@ -164,6 +195,8 @@ def report_values(
         out.print(f"... and {hidden:,} more. {where} them all.", style="italic")
     out.print(f"\nValue at the start: {decimal(start)}", style="bold", end=" ")
     out.print(f"({_describe(error_bound)})")
+    if trap:
+        out.print(f"A state is worth -inf if it cannot avoid a trap: {printable(trap)}.")
 
 
 def _count(world: "World") -> str:

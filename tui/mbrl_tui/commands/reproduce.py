@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from mbrl_tui.commands.working import jobs_option, scheduler_option
+from mbrl_tui.commands import options
+from mbrl_tui.commands.working import work_and_report
 
 if TYPE_CHECKING:
     from mbrl_engine.figures import Reproduction
@@ -13,15 +14,17 @@ if TYPE_CHECKING:
 
 @click.command("reproduce")
 @click.argument("names", metavar="[table3|fig4|fig5|fig6|fig7]...", nargs=-1)
-@click.option("--runs", metavar="K", help="Runs of each method; 30 to 400 by default.")
-@click.option("--seed", metavar="N", default="0", help="The first run's seed; the rest count up.")
-@jobs_option
-@scheduler_option
-@click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
+@click.option(
+    "--runs", type=options.RUNS, metavar="K", help="Runs of each method; 30 to 400 by default."
+)
+@options.first_seed_option
+@options.jobs_option
+@options.scheduler_option
+@options.json_option
 def command(
     names: tuple[str, ...],
-    runs: str | None,
-    seed: str,
+    runs: int | None,
+    seed: int,
     jobs: int | None,
     scheduler: str | None,
     as_json: bool,
@@ -30,13 +33,9 @@ def command(
 
     With no name, it does all five.
     """
-    from mbrl_engine.experiments.experiment import RUNS
     from mbrl_engine.figures import Reproduction
-    from mbrl_engine.spec import SEED
-    from mbrl_tui.commands.working import work_and_report
 
-    count = None if runs is None else int(RUNS.read(runs))
-    work = Reproduction([name.lower() for name in names], count, int(SEED.read(seed)))
+    work = Reproduction([name.lower() for name in names], runs, seed)
     work_and_report(
         work.gathering,
         partial(work.gathering.run, jobs, scheduler),
@@ -45,8 +44,7 @@ def command(
 
 
 def _print_figures(work: "Reproduction") -> None:
-    from mbrl_tui.commands.output import console
-    from mbrl_tui.commands.working import print_drawing, text_table
+    from mbrl_tui.commands.output import console, print_drawing, text_table
     from mbrl_tui.draw.figures import comparison_table, draw_panels, figure_notes
 
     out, reports = console(), list(work.reports.values())

@@ -5,39 +5,47 @@ from typing import TYPE_CHECKING
 
 import click
 
+from mbrl_tui.commands import options
 from mbrl_tui.commands.plugin_option import plugin_option
-from mbrl_tui.commands.working import blaming_plugins, jobs_option, scheduler_option
+from mbrl_tui.commands.progress import showing
+from mbrl_tui.commands.working import work_and_report
 
 if TYPE_CHECKING:
     from mbrl_engine.experiments import Experiment
+
+STEPS = options.Declared("experiments.experiment", "STEPS")
+EPISODES = options.Declared("experiments.experiment", "EPISODES")
 
 
 @click.command("run")
 @click.argument("world", metavar="WORLD")
 @click.option("--method", "methods", metavar="M", multiple=True, help="Repeat it to compare.")
-@click.option("--steps", metavar="N", help="Steps in each run; 2000 by default.")
-@click.option("--episodes", metavar="N", help="Episodes in each run, in place of steps.")
-@click.option("--runs", metavar="K", default="1", help="Runs of each method; 1 by default.")
-@click.option("--seed", metavar="N", default="0", help="The first run's seed; the rest count up.")
-@click.option("--gamma", metavar="G", help="The discount, from 0 to 1, in place of the world's.")
+@click.option("--steps", type=STEPS, metavar="N", help="Steps in each run; 2000 by default.")
+@click.option(
+    "--episodes", type=EPISODES, metavar="N", help="Episodes in each run, in place of steps."
+)
+@click.option(
+    "--runs", type=options.RUNS, metavar="K", default="1", help="Runs of each method; 1 by default."
+)
+@options.first_seed_option
+@options.gamma_option
 @click.option(
     "--sweep", metavar="m=1,3,10", multiple=True, help="Try each value. Repeat for a grid."
 )
-@jobs_option
-@scheduler_option
+@options.jobs_option
+@options.scheduler_option
 @click.option("--csv", metavar="FILE", help="Write one row for each run here.")
 @click.option("--curves", metavar="FILE", help="Write the mean curves here, as CSV.")
-@click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
+@options.json_option
 @plugin_option
-@blaming_plugins()
 def command(
     world: str,
     methods: tuple[str, ...],
-    steps: str | None,
-    episodes: str | None,
-    runs: str,
-    seed: str,
-    gamma: str | None,
+    steps: int | None,
+    episodes: int | None,
+    runs: int,
+    seed: int,
+    gamma: float | None,
     sweep: tuple[str, ...],
     jobs: int | None,
     scheduler: str | None,
@@ -51,23 +59,22 @@ def command(
 
     Ctrl-C stops the work and reports the runs that have finished.
     """
-    from mbrl_engine.experiments.experiment import EPISODES, RUNS, STEPS, Experiment
+    from mbrl_engine.experiments.experiment import Experiment
     from mbrl_engine.experiments.sweep import read_sweep
     from mbrl_engine.methods import DEFAULT
-    from mbrl_engine.spec import GAMMA, SEED
-    from mbrl_tui.commands.working import work_and_report
 
     _check_outputs(world, csv, curves)
-    experiment = Experiment(
-        world,
-        methods or DEFAULT,
-        steps=None if steps is None else int(STEPS.read(steps)),
-        episodes=None if episodes is None else int(EPISODES.read(episodes)),
-        runs=int(RUNS.read(runs)),
-        seed=int(SEED.read(seed)),
-        gamma=None if gamma is None else float(GAMMA.read(gamma)),
-        sweep=read_sweep(sweep),
-    )
+    with showing("Loading"):
+        experiment = Experiment(
+            world,
+            methods or DEFAULT,
+            steps=steps,
+            episodes=episodes,
+            runs=runs,
+            seed=seed,
+            gamma=gamma,
+            sweep=read_sweep(sweep),
+        )
     work_and_report(
         experiment.gathering,
         partial(experiment.run, jobs, scheduler),

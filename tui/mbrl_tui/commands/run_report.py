@@ -5,8 +5,7 @@ from collections.abc import Iterator, Sequence
 from importlib.metadata import version
 
 from mbrl_engine.experiments import Experiment, Result
-from mbrl_tui.commands.output import console
-from mbrl_tui.commands.working import print_drawing, text_table
+from mbrl_tui.commands.output import console, print_drawing, text_table
 from mbrl_tui.draw.plot import draw_plot
 from mbrl_tui.draw.results import (
     HEADER,

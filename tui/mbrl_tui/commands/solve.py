@@ -5,7 +5,9 @@ from typing import TYPE_CHECKING
 
 import click
 
+from mbrl_tui.commands import options
 from mbrl_tui.commands.plugin_option import plugin_option
+from mbrl_tui.commands.progress import showing
 
 if TYPE_CHECKING:
     from mbrl_engine.solve import Grade
@@ -17,13 +19,13 @@ MISTAKE = ("state", "action", "best", "loss", "visits", "cost")
 
 @click.command("solve")
 @click.argument("world_name", metavar="WORLD")
-@click.option("--gamma", metavar="G", help="The discount, from 0 to 1, in place of the world's.")
+@options.gamma_option
 @click.option("--policy", metavar="FILE", help="Grade this policy or Q table (JSON or CSV).")
-@click.option("--csv", metavar="FILE", help="Write every state's value and action here.")
-@click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
+@options.values_csv_option
+@options.json_option
 @plugin_option
 def command(
-    world_name: str, gamma: str | None, policy: str | None, csv: str | None, as_json: bool
+    world_name: str, gamma: float | None, policy: str | None, csv: str | None, as_json: bool
 ) -> None:
     """Find a world's exact values and best policy, or grade a policy.
 
@@ -31,18 +33,21 @@ def command(
     """
     from mbrl_engine.formats.export import check_writable
     from mbrl_engine.solve import solve
-    from mbrl_engine.spec import GAMMA
     from mbrl_engine.worlds import load_world
     from mbrl_tui.commands.output import report_values
 
     if csv is not None:
         check_writable(csv, sources=[world_name, policy or ""])
-    world = load_world(world_name, None if gamma is None else float(GAMMA.read(gamma)))
+    with showing("Loading"):
+        world = load_world(world_name, gamma)
     if policy is not None:
         _grade(world, policy, csv, as_json)
         return
-    best = solve(world)
-    report_values(world, best.values, best.policy, best.error_bound, as_json=as_json, csv=csv)
+    with showing(f"Solving {world.n_states:,} states"):
+        best = solve(world, traps=True)
+    report_values(
+        world, best.values, best.policy, best.error_bound, as_json=as_json, csv=csv, trap=best.trap
+    )
 
 
 def _grade(world: "World", path: str, csv: str | None, as_json: bool) -> None:
@@ -60,7 +65,8 @@ def _grade(world: "World", path: str, csv: str | None, as_json: bool) -> None:
             advice = f"mbrl-tui bot --model {path} --games 0"
             raise InputError(f"{path} holds counts and no policy; to grade it: {advice}") from None
         raise
-    graded = grade(world, given.weights)
+    with showing("Grading the policy"):
+        graded = grade(world, given.weights)
     best, taken = graded.best, choices(world, given.weights)
     better = choices(world, best.policy) if best else []
     mistakes = [(world.states[s], taken[s], better[s], *rest) for s, *rest in graded.mistakes]

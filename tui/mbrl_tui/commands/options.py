@@ -1,0 +1,38 @@
+"""The options that several commands share. Each number is checked by the engine's declaration."""
+
+from importlib import import_module
+
+import click
+
+
+class Declared(click.ParamType):  # type: ignore[type-arg, unused-ignore]
+    """A value of the `Parameter` with this name in an engine module, which is imported late."""
+
+    def __init__(self, module: str, name: str) -> None:
+        self._module, self.name = f"mbrl_engine.{module}", name
+
+    def convert(
+        self, value: str, param: click.Parameter | None, ctx: click.Context | None
+    ) -> object:
+        return getattr(import_module(self._module), self.name).read(value)
+
+
+GAMMA, SEED = Declared("spec", "GAMMA"), Declared("spec", "SEED")
+RUNS = Declared("experiments.experiment", "RUNS")
+
+gamma_option = click.option(
+    "--gamma", type=GAMMA, metavar="G", help="The discount, from 0 to 1, in place of the world's."
+)
+first_seed_option = click.option(
+    "--seed", type=SEED, metavar="N", default="0", help="The first run's seed; the rest count up."
+)
+jobs_option = click.option(
+    "--jobs", type=int, metavar="J", help="How many cores to use; all of them by default."
+)
+scheduler_option = click.option(
+    "--scheduler", metavar="ADDRESS", help="Send the runs to the Dask cluster at this address."
+)
+values_csv_option = click.option(
+    "--csv", metavar="FILE", help="Write every state's value and action here."
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
