@@ -82,13 +82,19 @@ def test_the_mistakes_add_up_to_all_that_is_lost(monkeypatch, dense_states, gamm
         policy = (world.offered * np.random.default_rng(seed).random((6, 3))).argmax(1)
         graded = grade(world, policy)
         assert graded.error_bound < 1e-9
-        if graded.best:
+        if graded.best and np.isfinite(graded.best.start_value):
             costs = [mistake.cost for mistake in graded.mistakes]
             assert sum(costs) == approx(graded.best.start_value - graded.start_value, abs=1e-9)
             assert costs == sorted(costs, reverse=True)
             assert not grade(world, graded.best.policy).mistakes
             losers += bool(costs)
     assert losers > 20
+
+
+def test_entering_a_trap_is_the_mistake_and_not_staying_in_it():
+    rows = ("A", "jump", "pit", 1, -1), ("A", "go", "end", 1, -5), ("pit", "jump", "pit", 1, -1)
+    assert grade(written(1, *rows), [0, 0, -1]).mistakes == [(0, np.inf, 1, np.inf)]
+    assert grade(written(1, *rows), [1, 0, -1]).mistakes == []
 
 
 def test_never_ending_is_a_mistake_though_no_step_loses_anything():

@@ -55,6 +55,10 @@ class _Commands(click.Group):
             else:
                 raise
         except KeyboardInterrupt:
+            from mbrl_tui.commands.working import exit_at_once
+
+            if ctx.invoked_subcommand in ("run", "solve", "fit", "reproduce"):
+                exit_at_once(130)
             sys.exit(130)
         return _refuse(message)
 

@@ -43,7 +43,7 @@ def grade(world: World, policy: ArrayLike) -> Grade:
     loop = loops(P) if world.gamma == 1 else np.full(world.n_states, -1)
     bound = _error_bound(world, P, r, values, loop)
     try:
-        best = solve(world)
+        best = solve(world, traps=True)
     except Unbounded:
         return Grade(values, start_value(world, values), bound, None, [])
     mistakes = _mistakes(world, np.asarray(weights, float), P, loop, values, best)
@@ -66,20 +66,22 @@ def _error_bound(world: World, P: Matrix, r: Floats, values: Floats, loop: Ints)
 def _mistakes(
     world: World, weights: Floats, P: Matrix, loop: Ints, values: Floats, best: Solution
 ) -> list[Mistake]:
-    q = np.where(world.offered, action_values(world, best.values), 0)
-    loss = (weights * world.offered * (best.values[:, None] - q)).sum(1)
-    noise, looping = min(2 * best.error_bound, 1e-7 * np.abs(best.values).max()), loop >= 0
+    hopeful = np.isfinite(best.values)  # where every policy is worth -inf, none is mistaken
+    ideal, taken = np.where(hopeful, best.values, 0), (weights > 0) & world.offered
+    q = np.where(taken & hopeful[:, None], action_values(world, best.values), 0)
+    loss = (weights * taken * (ideal[:, None] - q)).sum(1)
+    noise, looping = min(2 * best.error_bound, 1e-7 * np.abs(ideal).max()), loop >= 0
     if world.gamma < 1:
         visits = discounted_sum(P.T, world.start, world.gamma)
     else:
         visits = total(without(P, looping).T, world.start)[0]  # on a loop, the chance to enter
     visits = np.maximum(visits, 0) * reaches(P.T, world.start > 0)
-    cost = loss * visits
+    cost = np.where(visits > 0, loss, 0) * visits
     wrong = (loss > noise) & ~looping
 
     # Never ending can be a mistake though each step is as good as any: the loop's states that
     # stray from the best policy share the blame for all that entering it forgoes.
-    forgone = np.where(looping, best.values - values, 0)
+    forgone = np.where(looping & hopeful, ideal - values, 0)
     strays = (forgone > noise) & (weights[np.arange(len(q)), best.policy] < 1)
     if strays.any():
         entered = looping & (visits > 0)

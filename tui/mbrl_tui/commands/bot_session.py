@@ -14,6 +14,7 @@ from mbrl_engine.bot import Bot
 from mbrl_engine.bot.progress import Progress
 from mbrl_tui.commands.output import console, print_json, table
 from mbrl_tui.commands.progress import showing
+from mbrl_tui.commands.working import exit_at_once
 from mbrl_tui.text import printable
 
 _GLANCE = 0.1  # seconds between looks at the games
@@ -94,9 +95,7 @@ def play_and_report(bot: Bot, scores: Iterator[float], wanted: int | None, as_js
                 cause = "Stopped" if cut_short else "The server stopped"
                 click.echo(f"{cause} after {_games(progress.games)}.", err=True)
             if sitting.stop_signal:
-                # At once: Python's own clean-up can crash a thread that is inside the compiler.
-                sys.stdout.flush()
-                os._exit(128 + sitting.stop_signal)
+                exit_at_once(128 + sitting.stop_signal)
     if sitting.fault:
         raise sitting.fault
 

@@ -1,5 +1,6 @@
 """`mbrl-tui solve`: a world's exact values, or the grade of a user's policy."""
 
+import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -84,6 +85,7 @@ def _grade(world: "World", path: str, csv: str | None, as_json: bool) -> None:
             "notes": given.notes,
         },
         most_rows=MOST_MISTAKES,
+        trap=best.trap if best else "",
     )
     if not as_json:
         _print_verdict(graded, mistakes, given.notes)
@@ -102,9 +104,8 @@ def _print_verdict(graded: "Grade", mistakes: Sequence[Sequence[object]], notes:
         best = graded.best.start_value
         lost = max(0.0, best - graded.start_value)
         share = f" ({lost / best:.2%})" if 0 < lost <= best else ""
-        out.print(
-            f"The best policy gets {decimal(best)}, so this one loses {decimal(lost)}{share}."
-        )
+        loses = f", so this one loses {decimal(lost)}{share}" if math.isfinite(best) else ""
+        out.print(f"The best policy gets {decimal(best)}{loses}.")
         count = f"{min(len(mistakes), MOST_MISTAKES)} of {len(mistakes):,}"
         out.print(f"\nCostliest mistakes ({count})\n", style="bold")
         out.print(table(MISTAKE, mistakes[:MOST_MISTAKES], places=4))

@@ -1,10 +1,10 @@
-"""What `run` and `reproduce` share: showing how the runs are going, and stopping."""
+"""Long work: showing how many runs are done, and stopping with what has finished."""
 
 import os
 import sys
 import time
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NoReturn
 
 import click
 
@@ -12,6 +12,14 @@ from mbrl_tui.commands.progress import clock, showing
 
 if TYPE_CHECKING:
     from mbrl_engine.experiments.gather import Gathering
+
+
+def exit_at_once(status: int) -> NoReturn:
+    """Skip Python's own clean-up, which can crash a thread inside the compiler or SciPy."""
+    try:
+        sys.stdout.flush()
+    finally:
+        os._exit(status)
 
 
 def work_and_report(
@@ -23,16 +31,12 @@ def work_and_report(
     try:
         with showing(_Standing(gathering)):
             work()
-    except (KeyboardInterrupt, Exception) as error:
+    except (KeyboardInterrupt, Exception):
         if gathering.finished:
             report()
             click.echo(
                 f"Stopped after {gathering.finished:,} of {gathering.wanted:,} runs.", err=True
             )
-        if isinstance(error, KeyboardInterrupt):
-            # At once: Python's own clean-up can crash a thread that is inside the compiler.
-            sys.stdout.flush()
-            os._exit(130)
         raise
     report()
 
