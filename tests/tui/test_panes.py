@@ -8,6 +8,7 @@ import pytest
 from mbrl_engine.errors import InputError
 from mbrl_engine.methods import NAMED, Method
 from mbrl_engine.run import Move, Run
+from mbrl_engine.saves import shipped_folder
 from mbrl_engine.timeline import Timeline
 from mbrl_engine.world import World
 from mbrl_engine.worlds import WORLDS
@@ -316,3 +317,10 @@ def test_early_in_a_long_run_a_curve_is_what_it_was_then(plot):
     session.timeline.seek(60)
     assert session.timeline.history.stride == 8
     assert curve() == then
+
+
+def test_a_listing_labels_its_bars_and_names_a_states_only_action():
+    world = words(panes(session_on(str(shipped_folder() / "worlds" / "machine.csv")))["World"])
+    assert "visits |U|" in world
+    assert "broken 0.00 replace" in world
+    assert "worn 0.00 tie" in world

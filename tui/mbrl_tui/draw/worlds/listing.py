@@ -73,12 +73,19 @@ def _widths(stage: Stage, name: int, room: int) -> Widths:
 
 
 def _draw_heading(stage: Stage, widths: Widths, x: int, y: int) -> None:
-    titles = ("state", "U".rjust(widths.value), "pick", "true".rjust(VALUE + 1), "visits", "")
+    titles = ("state", "U".rjust(widths.value), "pick", "true".rjust(VALUE + 1), "visits", "|U|")
     x += 3
     for title, width in zip(titles, widths, strict=True):
         if width:
             stage.canvas.text(x, y, title if len(title) <= width else "", stage.palette.faint)
             x += width + 1
+
+
+def _pick(stage: Stage, spot: Spot) -> str:
+    world = stage.scene.world
+    offered = world.offered[spot.state].nonzero()[0]
+    action = int(offered[0]) if len(offered) == 1 else spot.action
+    return "end" if spot.terminal else world.actions[action] if action >= 0 else "tie"
 
 
 def _draw_entry(stage: Stage, widths: Widths, spot: Spot, x: int, y: int) -> None:
@@ -95,8 +102,7 @@ def _draw_entry(stage: Stage, widths: Widths, spot: Spot, x: int, y: int) -> Non
         text = fitted(spot.value, widths.value).rjust(widths.value)
         x = canvas.text(x, y, text, bold=True) + 1
     if widths.action:
-        action = "end" if spot.terminal else actions[spot.action] if spot.action >= 0 else "·"
-        canvas.text(x, y, shorten(action, widths.action), palette.accent)
+        canvas.text(x, y, shorten(_pick(stage, spot), widths.action), palette.accent)
         x += widths.action + 1
     if widths.truth:
         best = actions[spot.true_action] if spot.true_action >= 0 else ""
