@@ -119,19 +119,26 @@ def backups(events: list[Event]) -> list[Backup]:
     return found
 
 
-def winner(timeline: Timeline, since: list[Backup]) -> Lookahead | None:
-    """The terms of the best Q in `since[0]`, as they were then. `since` runs up to now.
+def contenders(timeline: Timeline, since: list[Backup]) -> list[Lookahead]:
+    """The terms of each Q in `since[0]` as they were then, the best first. `since` runs up to now.
 
-    None for a terminal state, and once a sweep has replaced the values that the backup read.
+    There are none for a terminal state, or once a sweep has replaced the values that it read.
     """
     run, s = timeline.run, since[0].state
     iteration = iteration_of(run)
     if run.world.terminal[s] or (iteration and not iteration.latest["running"]):
-        return None
+        return []
     undone = {} if iteration else {backup.state: backup.old for backup in reversed(since)}
     table = run.machine.planner.planned_on(run.learner)
-    options = [_lookahead(run.learner, table, s, a, undone) for a in range(run.world.n_actions)]
-    return options[first_best(np.array([option.q for option in options]))[0]]
+    offered = np.flatnonzero(run.world.offered[s]).tolist()
+    options = [_lookahead(run.learner, table, s, a, undone) for a in offered]
+    best = options.pop(first_best(np.array([option.q for option in options]))[0])
+    return [best, *sorted(options, key=lambda option: -option.q)]
+
+
+def winner(timeline: Timeline, since: list[Backup]) -> Lookahead | None:
+    """The best of the `contenders`."""
+    return next(iter(contenders(timeline, since)), None)
 
 
 def iteration_of(run: Run) -> ValueIteration | None:

@@ -1,7 +1,6 @@
 """The engine's explanations as sentences and equations, with the live numbers."""
 
 import math
-from dataclasses import replace
 
 import numpy as np
 
@@ -146,23 +145,14 @@ def backup(moment: Moment, since: list[Backup], most: int) -> list[Line]:
 
 def rivals(moment: Moment, done: Backup) -> list[Lookahead]:
     """The actions that lost in the backup just made, the best first, as that backup saw them."""
-    run, s = moment.run, done.state
-    best = explain.winner(moment.timeline, [done])
-    if not best:
-        return []
-    table, read = run.machine.planner.planned_on(moment.learner), []
-    for a in np.flatnonzero(moment.world.offered[s])[:_MOST_RIVALS].tolist():
-        now = explain.lookahead(run, s, a, table)
-        terms = (t._replace(value=done.old) if t.next_state == s else t for t in now.terms)
-        read.append(replace(now, terms=tuple(terms), mean_value=best.mean_value))
-    return sorted((terms for terms in read if terms.action != best.action), key=lambda t: -t.q)
+    return explain.contenders(moment.timeline, [done])[1:_MOST_RIVALS]
 
 
 def _origin(moment: Moment, done: Backup) -> str:
     if done.popped is None:
         return ""
     if done.popped.x == math.inf:
-        return "; the state just left"
+        return "; just left"
     return f"; queued at {figure(done.popped.x)} by {moment.state(int(done.popped.y))}"
 
 

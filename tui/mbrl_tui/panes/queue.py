@@ -6,7 +6,7 @@ from mbrl_engine import explain
 from mbrl_engine.planners.iteration import RESIDUALS, ValueIteration
 from mbrl_engine.planners.queue import Queue, highest
 from mbrl_tui.draw.canvas import Canvas
-from mbrl_tui.draw.prose import Bar, Line, Span, write, write_bars, write_paragraphs
+from mbrl_tui.draw.prose import Bar, Line, Span, width_of, write, write_bars, write_paragraphs
 from mbrl_tui.panes import search
 from mbrl_tui.panes.equations import difference
 from mbrl_tui.text import figure, plural
@@ -32,7 +32,8 @@ def _draw_queue(canvas: Canvas, view: View, queue: Queue) -> Line:
         priority = "just left" if done.popped.x == math.inf else figure(done.popped.x)
         pushed = f", pushed {len(done.pushes)} +" if done.pushes else ""
         popped = Span(f"popped {view.state(done.state)}", "backup", True)
-        write(canvas, 0, 0, [popped, f" {priority}", Span(pushed, "predecessor")])
+        line: Line = [popped, f" {priority}", Span(pushed, "predecessor")]
+        write(canvas, 0, 0, line if width_of(line) <= canvas.width else line[::2])
         top = 1
     raised = {push.state for push in done.pushes if push.offered > push.before} if done else set()
     entries = highest(queue, canvas.height - top)
@@ -73,6 +74,9 @@ def _draw_sweeps(canvas: Canvas, view: View, iteration: ValueIteration) -> None:
     else:
         heading = Span("largest change by sweep", "faint")
     write(canvas, 0, 0, [heading])
+    if not sweeps:  # there is no residual yet
+        write_bars(canvas, 1, _changes(view, canvas.height - 1))
+        return
     kept = range(max(sweeps - RESIDUALS, 0), sweeps)
     rows = min(len(kept), canvas.height - 1)
     spread = [kept[round(i * (len(kept) - 1) / max(rows - 1, 1))] for i in range(rows)]
@@ -90,19 +94,21 @@ def _draw_sweeps(canvas: Canvas, view: View, iteration: ValueIteration) -> None:
 
 def _draw_backups(canvas: Canvas, view: View, heading: str, otherwise: str = "") -> None:
     """The states backed up in this step, with how far each moved."""
-    done = view.backups[-(canvas.height - 1) :] if canvas.height > 1 else []
-    if not done:
+    if not view.backups:
         advice = otherwise or "The states that it backs up in each step will show here."
         write_paragraphs(canvas, [[Span(f"{heading} {advice}", "faint")]])
         return
     write(canvas, 0, 0, [Span(f"{plural(view.backups_done, 'backup')}; change in U", "faint")])
-    largest = max(abs(backup.new - backup.old) for backup in done) or 1.0
+    write_bars(canvas, 1, _changes(view, canvas.height - 1))
+
+
+def _changes(view: View, most: int) -> list[Bar]:
+    done = view.backups[max(len(view.backups) - most, 0) :]
+    largest = max((abs(backup.new - backup.old) for backup in done), default=0) or 1.0
     bars = []
     for backup in done:
-        moved = difference(backup.old, backup.new)
+        s, moved = backup.state, difference(backup.old, backup.new)
         ink = "backup" if backup is view.backup else "accent"
         size = f"{'+' * (moved > 0)}{figure(moved)}"
-        bars.append(
-            Bar(view.state(backup.state), size, abs(moved) / largest, "", ink, backup.state)
-        )
-    write_bars(canvas, 1, bars)
+        bars.append(Bar(view.state(s), size, abs(moved) / largest, "", ink, s))
+    return bars
