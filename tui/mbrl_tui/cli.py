@@ -24,6 +24,8 @@ class _Commands(click.Group):
         return command
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        # No command gains from BLAS's threads, and they spin for a while as NumPy loads.
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
         if args[:1] == ["help"]:
             args = [*args[1:2], "--help"]
         if not args or args[0] not in (*COMMANDS, "-h", "--help", "--version"):
