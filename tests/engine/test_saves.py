@@ -387,3 +387,11 @@ def test_kept_runs_never_overwrite_each_other_or_crowd_out_a_long_one(monkeypatc
         assert saves.last_kept().path == latest
     kept = [info.step for info in saves.listing() if info.kept]
     assert len(kept) <= 5 and {30, 40} <= set(kept) and named.exists()
+
+
+@pytest.mark.parametrize("method", ["sweeping", "dyna", "rmax:tol=0.01"])
+def test_a_hundred_steps_a_save_and_a_hundred_more_are_two_hundred(method):
+    opened = reopened(played(100, "hex", method))
+    opened.run.compiles_itself = False
+    opened.seek(200)
+    assert state_of(opened.run) == state_of(played(200, "hex", method).run)
