@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from mbrl_engine.arrays import Floats
+from mbrl_engine.counts import next_states
 from mbrl_engine.models.dirichlet import draw_dirichlet
 from mbrl_engine.run import Run
 
@@ -26,8 +27,7 @@ class Belief:
     def about(cls, run: Run, s: int, a: int) -> Self:
         """From a run's counts: the next states seen most often, and all the rest as one."""
         counts, world = run.learner.counts, run.world
-        row = slice(counts.start[s, a], counts.stop[s, a])
-        seen = dict(zip(counts.successor[row].tolist(), counts.seen[row].tolist(), strict=True))
+        seen = next_states(counts, s, a)
         ranked = sorted(seen, key=lambda s2: -seen[s2])[:MOST_NAMED]
         named = list(range(world.n_states)) if world.n_states <= MOST_NAMED + 1 else ranked or [s]
         outcomes = [(world.states[s2], seen.pop(s2, 0.0), 1) for s2 in named]

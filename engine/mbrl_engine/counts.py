@@ -121,6 +121,12 @@ def transitions(counts: Counts) -> Transitions:
     return Transitions(s, a, counts.successor[slot], counts.seen[slot])
 
 
+def next_states(counts: Counts, s: int, a: int) -> dict[int, float]:
+    """N(s,a,s') for each s' that the pair has led to, in the order first seen."""
+    row = slice(counts.start[s, a], counts.stop[s, a])
+    return dict(zip(counts.successor[row].tolist(), counts.seen[row].tolist(), strict=True))
+
+
 def ways_into(counts: Counts, s2: int) -> Iterator[tuple[int, int]]:
     """The pairs that have been seen to lead to `s2`, newest first."""
     link = counts.first_link[s2]

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from mbrl_engine.arrays import Array, Floats, constant
 from mbrl_engine.jit import compiled
-from mbrl_engine.world import World
+from mbrl_engine.world import LOG_TYPES, World
 
 FREE = -1  # in a script: leave this to the run
 ASK = -2  # in a script, as the action: choose one and go no further
@@ -69,8 +69,7 @@ class Script(NamedTuple):
 
     @classmethod
     def of(cls, log: Sequence[ArrayLike] | None, first_step: int = 0) -> Self:
-        kinds = np.int64, np.int64, np.float64, np.int64, np.bool_
-        columns = zip(log or [()] * len(kinds), kinds, strict=True)
+        columns = zip(log or [()] * len(LOG_TYPES), LOG_TYPES, strict=True)
         return cls(first_step, *(constant(np.asarray(rows, kind)) for rows, kind in columns))
 
     def given(self, step: int) -> tuple[int, int, float, int, bool]:

@@ -33,11 +33,14 @@ class Layout:
 class Log(NamedTuple):
     """Experience that is given and not simulated: row i is step i."""
 
-    state: Ints  # int64, as are action and next_state
+    state: Ints
     action: Ints
     reward: Floats
     next_state: Ints
     ended: Flags  # an episode ends here, by termination or by a time limit
+
+
+LOG_TYPES = np.int64, np.int64, np.float64, np.int64, np.bool_  # of a Log's columns
 
 
 @dataclass(frozen=True, eq=False)

@@ -65,7 +65,6 @@ class Runner:
         self._jobs: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
         self._thread = threading.Thread(target=self._serve, name="runner", daemon=True)
         self._compiler: threading.Thread | None = None
-        self._uncompilable: set[str] = set()
         self._may_draw, self._stale, self._urgent, self._drawn_at = True, False, False, 0.0
         self._busy_since: float | None = None
         self._settling: Timeline | None = None
@@ -140,8 +139,7 @@ class Runner:
     def compile_soon(self) -> None:
         """Have the run's method compiled in the background, if it needs to be."""
         run, compiler = self.session.run, self._compiler
-        wanted = run.compilable and not run.compiled and str(run.method) not in self._uncompilable
-        if wanted and not (compiler and compiler.is_alive()):
+        if run.compilable and not run.compiled and not (compiler and compiler.is_alive()):
             self._compiler = threading.Thread(target=self._compile, name="compiler", daemon=True)
             self._compiler.start()
 
@@ -149,12 +147,9 @@ class Runner:
 
     def _compile(self) -> None:
         time.sleep(0.1)  # numba's import would hold up the frame that is on its way
-        run = self.session.run
-        method = str(run.method)
         try:
-            run.compile()
-        except Exception as error:
-            self._uncompilable.add(method)
+            self.session.run.compile()
+        except Exception as error:  # the run is no longer `compilable`, so this is said once
             problem = f"Running without the compiler. {blame(error) or type(error).__name__}"
             self.submit(lambda session: setattr(session, "notice", Notice(problem, "bad")))
         self._compiler = None

@@ -1,6 +1,7 @@
 """What a caption's placeholders read from the paused run. Each method is one placeholder."""
 
 from mbrl_engine import explain
+from mbrl_engine.counts import next_states
 from mbrl_engine.errors import InputError
 from mbrl_engine.solve import solve
 from mbrl_engine.table import Table
@@ -63,8 +64,7 @@ class Readings:
             return float(counts.visits[s])
         if s2 is None:
             return float(counts.tries[s, a])
-        row = slice(counts.start[s, a], counts.stop[s, a])
-        return float(counts.seen[row][counts.successor[row] == s2].sum())
+        return next_states(counts, s, a).get(s2, 0.0)
 
     def T(self, s: int, a: int, s2: int) -> float:
         return self._chance(self._learner.table, s, a, s2)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from mbrl_engine import spec
+from mbrl_engine import jit, spec
 from mbrl_engine.arrays import Array, leaves
 from mbrl_engine.errors import InputError
 from mbrl_engine.methods import DEFAULT, NAMED, Method, Part
@@ -44,7 +44,7 @@ def _read_part(role: str, saved: schema.Part) -> Part:
 
 
 def is_built_in(part: Part) -> bool:
-    return bool(part.kind.cls.__module__.startswith("mbrl_engine."))
+    return jit.is_built_in(part.kind.cls)
 
 
 def fields_of_type(node: Any, kind: type, path: str) -> Iterator[str]:
@@ -167,7 +167,7 @@ def read_own(
 
 
 def _has_own_fitted(part: Part) -> bool:
-    return not part.kind.cls.fitted.__module__.startswith("mbrl_engine.")
+    return not jit.is_built_in(part.kind.cls.fitted)
 
 
 def _check_built_in(name: str, array: Array) -> None:

@@ -8,13 +8,13 @@ import numpy as np
 
 from mbrl_engine.arrays import Array
 from mbrl_engine.errors import InputError
+from mbrl_engine.jit import is_built_in
 from mbrl_engine.saves import schema
 from mbrl_engine.saves.archive import Reader, Writer, require, require_within
-from mbrl_engine.world import MAX_REWARD, ROUNDING, Layout, Log, World, check_size
+from mbrl_engine.world import LOG_TYPES, MAX_REWARD, ROUNDING, Layout, Log, World, check_size
 from mbrl_engine.worlds import WORLDS, load_world
 
 HUGE = 1_000_000  # outcomes
-_LOG_TYPES = np.int64, np.int64, np.float64, np.int64, np.bool_
 _fingerprints: WeakKeyDictionary[World, str | None] = WeakKeyDictionary()
 
 
@@ -42,7 +42,7 @@ def read_world(saved: schema.World, source: Reader) -> World:
 
 def _is_built_in(name: str) -> bool:
     kind = WORLDS.get(name.partition(":")[0])
-    return kind is not None and kind.build.__module__.startswith("mbrl_engine.")
+    return kind is not None and is_built_in(kind.build)
 
 
 def _fingerprint_if_rebuildable(world: World) -> str | None:
@@ -79,7 +79,7 @@ def _write_tables(world: World, out: Writer) -> schema.Tables:
         group=None if world.group is None else out.put(world.group, np.int64),
         echo=None if world.echo is None else out.put(world.echo, np.int64),
         given=None if world.given is None else out.put(world.given, np.bool_),
-        log=None if log is None else schema.Log(*map(out.put, log, _LOG_TYPES)),
+        log=None if log is None else schema.Log(*map(out.put, log, LOG_TYPES)),
     )
 
 
@@ -149,7 +149,7 @@ def _read_layout(saved: schema.Layout, pairs: tuple[int, ...], source: Reader) -
 def _read_log(saved: schema.Log, offered: Array, source: Reader) -> Log:
     state = source.take(saved.state, np.int64, (None,), "the log")
     refs = saved.action, saved.reward, saved.next_state, saved.ended
-    rest = zip(refs, _LOG_TYPES[1:], strict=True)
+    rest = zip(refs, LOG_TYPES[1:], strict=True)
     log = Log(state, *(source.take(ref, kind, state.shape, "the log") for ref, kind in rest))
     require(len(state), "the log is empty")
     require_within([log.state, log.next_state], 0, len(offered) - 1, "a state in the log")

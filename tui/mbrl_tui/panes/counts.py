@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mbrl_engine import explain
-from mbrl_engine.counts import GIVEN
+from mbrl_engine.counts import GIVEN, next_states
 from mbrl_engine.solve import action_values
 from mbrl_tui.draw.canvas import Canvas, Target, cells, shorten
 from mbrl_tui.draw.prose import Line, Span, bar, write
@@ -150,8 +150,7 @@ def _outcomes(view: View, width: int) -> list[Line]:
     s, a, world, counts = view.selected, view.selected_action, view.world, view.learner.counts
     if world.terminal[s]:
         return [[Span(f"{view.state(s)} is worth 0.", "faint")]]
-    row = slice(counts.start[s, a], counts.stop[s, a])
-    seen = dict(zip(counts.successor[row].tolist(), counts.seen[row].tolist(), strict=True))
+    seen = next_states(counts, s, a)
     estimate, shows_truth = explain.lookahead(view.run, s, a), view.session.shows_truth
     if shows_truth:
         seen = dict.fromkeys(world.next_state[world.outcomes(s, a)][:200].tolist(), 0.0) | seen

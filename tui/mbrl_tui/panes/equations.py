@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from mbrl_engine import explain
-from mbrl_engine.counts import GIVEN
+from mbrl_engine.counts import GIVEN, next_states
 from mbrl_engine.explain import Backup, Lookahead
 from mbrl_tui.draw.prose import Line, Pieces, Span
 from mbrl_tui.text import figure, plural
@@ -92,8 +92,7 @@ def count(moment: Moment) -> list[Line]:
     pair, n = moment.pair(s, a), float(counts.tries[s, a])
     if n >= GIVEN:
         return [[f"nothing new: the outcome of ({pair}) was told in advance"]]
-    row = slice(counts.start[s, a], counts.stop[s, a])
-    seen = float(counts.seen[row][counts.successor[row] == s2].sum())
+    seen = next_states(counts, s, a).get(s2, 0.0)
     counted = f"N({pair}, {moment.state(s2)}) = {seen:.0f} of N({pair}) = {n:.0f}"
     if n < known_at:
         worth = figure(moment.learner.model.start_value)
